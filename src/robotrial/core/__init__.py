@@ -1,0 +1,1 @@
+"""Types, protocols, records and errors: the vocabulary that every other package shares."""

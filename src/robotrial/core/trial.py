@@ -1,0 +1,60 @@
+"""A trial is policy × task × condition × start."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from robotrial.core.environment import Start
+from robotrial.core.seeds import derive_seed
+
+Change = Literal["scene", "observation", "action", "clock", "policy_mode", "success_rule"]
+
+
+@dataclass(frozen=True)
+class Delay:
+    """The world moves on while the policy thinks."""
+
+    milliseconds: float | None
+    """None for each call's measured latency."""
+    overlapped: bool = False
+    """Whether the running chunk goes on meanwhile. If not, the robot holds still."""
+
+
+@dataclass(frozen=True)
+class Condition:
+    """One declared departure from the nominal trial."""
+
+    name: str
+    axis: str | None = None
+    level: float | str | None = None
+    unit: str | None = None
+    changes: tuple[Change, ...] = ()
+    """What may differ from nominal. Only other differences break a comparison."""
+    delay: Delay | None = None
+
+    def random_stream(self, start: Start) -> np.random.Generator:
+        """Randomness of its own, so that drawing from it moves neither start nor policy."""
+        return np.random.default_rng(derive_seed("condition", self.name, start.seed))
+
+
+NOMINAL = Condition("nominal")
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One row of the plan. `id` is its place in the order in which results are counted."""
+
+    id: int
+    policy: str
+    task: str
+    condition: Condition
+    start: Start
+    filmed: bool = False
+
+    @property
+    def policy_seed(self) -> int:
+        """Apart from the start's seed, so that a policy's noise cannot mirror the scene's."""
+        return derive_seed("policy", self.task, self.start.seed)

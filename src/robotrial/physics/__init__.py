@@ -1,0 +1,1 @@
+"""MuJoCo access that several simulators share."""

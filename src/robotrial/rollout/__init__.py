@@ -1,0 +1,1 @@
+"""The plan, the one rollout loop, and the processes that run it."""

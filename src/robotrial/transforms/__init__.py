@@ -1,0 +1,1 @@
+"""Declared mappings between an environment and a policy."""

@@ -1,0 +1,38 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50)
+settings.load_profile("seeded")
+
+
+def skip_unless_ci(reason):
+    """A missing prerequisite skips a test on a laptop, and fails it in CI."""
+    if os.environ.get("CI"):
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+@pytest.fixture(scope="session")
+def missing():
+    return skip_unless_ci
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real result files, datasets and weights, which is not part of the project."""
+    default = Path(__file__).parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("ROBOTRIAL_TEST_DATA", default))
+    if not folder.is_dir():
+        skip_unless_ci(f"no test data at {folder}; set ROBOTRIAL_TEST_DATA")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def opengl():
+    from robotrial.physics.opengl import choose_backend
+
+    if choose_backend() is None:
+        skip_unless_ci("no OpenGL back end; install libegl1 and libgl1-mesa-dri")
