@@ -1,4 +1,4 @@
-"""The summary: every figure that the terminal, the report and `--json` show. Rates are fractions."""
+"""Every figure that the terminal, the report and `--json` show. Rates are fractions."""
 
 from __future__ import annotations
 
