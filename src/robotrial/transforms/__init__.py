@@ -1,1 +1,6 @@
-"""Declared mappings between an environment and a policy."""
+"""The mapping between an environment and a policy, as small declared transforms."""
+
+from robotrial.transforms.mapping import Mapping, build_mapping
+from robotrial.transforms.presets import default_preset
+
+__all__ = ["Mapping", "build_mapping", "default_preset"]

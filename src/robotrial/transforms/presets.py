@@ -1,0 +1,63 @@
+"""Mappings that give a model what its own project's evaluation script gives it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from pydantic import JsonValue
+
+
+@dataclass(frozen=True)
+class Preset:
+    """A named list of transforms."""
+
+    steps: tuple[JsonValue, ...]
+    action_steps: int | None = None
+    """How many actions of a chunk the script executes, where the script decides that."""
+
+
+# The scripts turn LIBERO's raw frames by 180 degrees. Raw frames are upside down and ours are
+# upright, so what is left is a mirror. None of them negates a quaternion whose w is negative.
+_LIBERO: tuple[JsonValue, ...] = (
+    {"flip": "left_right"},
+    {"state": ["eef_position", "eef_quat", "gripper_qpos"]},
+    {"state_rotation": "axis_angle"},
+)
+
+PRESETS = {
+    "openpi-libero": Preset(
+        (
+            *_LIBERO,
+            {"resize": {"size": 224, "pad": True}},
+            {"rename": {"agentview": "observation/image", "wrist": "observation/wrist_image"}},
+        ),
+        action_steps=5,
+    ),
+    # Its vla-eval server resizes, crops and turns the gripper round. It reads the first camera.
+    "openvla-libero": Preset(
+        (
+            *_LIBERO,
+            {"cameras": ["agentview", "wrist"]},
+            {"gripper": {"open": -1, "closed": 1, "threshold": 0}},
+        )
+    ),
+    "groot-libero": Preset(
+        (
+            *_LIBERO,
+            {"rename": {"agentview": "image", "wrist": "wrist_image"}},
+            {"gripper": {"open": 1, "closed": 0, "threshold": 0.5}},
+        ),
+        action_steps=8,
+    ),
+    "lerobot-libero": Preset((*_LIBERO, {"rename": {"agentview": "image", "wrist": "image2"}})),
+}
+
+# A vla-eval or robotrial server can hold any model, so its address tells nothing.
+_ON_LIBERO = {"openpi": "openpi-libero", "groot": "groot-libero", "lerobot": "lerobot-libero"}
+
+
+def default_preset(env_name: str, policy_source: str) -> str | None:
+    """The preset for a policy that declares no mapping, or None where only its user can know."""
+    if env_name.partition(":")[0] != "libero":
+        return None
+    return _ON_LIBERO.get(policy_source.partition(":")[0])
