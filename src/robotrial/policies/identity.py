@@ -1,0 +1,142 @@
+"""Which policy this is: hashes of its code and weights, and what it says of itself."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from robotrial.core.files import files_under, hash_files, source_files
+from robotrial.core.records import Factor, PolicyRecord
+from robotrial.core.seeds import digest
+from robotrial.core.study import PolicyEntry
+from robotrial.core.user_code import split_reference
+from robotrial.policies.model import Model
+
+_WEIGHT_SUFFIXES = (
+    *(".bin", ".ckpt", ".h5", ".joblib", ".msgpack", ".npy", ".npz", ".onnx", ".pickle"),
+    *(".pkl", ".pt", ".pth", ".safetensors", ".zip", ".json", ".yaml", ".yml"),
+)
+_CONNECTION_ARGS = ("token", "timeout")
+_watching: list[list[Path]] = []
+
+
+@dataclass(frozen=True)
+class Identity:
+    """A policy's record, and the files on which it rests."""
+
+    record: PolicyRecord
+    files: tuple[Path, ...]
+
+
+@contextmanager
+def watch_weights() -> Iterator[list[Path]]:
+    """Collect the weight and settings files that Python opens, so none need be declared."""
+    _install_hook()
+    opened: list[Path] = []
+    _watching.append(opened)
+    try:
+        yield opened
+    finally:
+        _watching.pop()
+
+
+@functools.cache
+def _install_hook() -> None:
+    def note_open(event: str, args: tuple[Any, ...]) -> None:
+        if event != "open" or not _watching or not isinstance(args[0], str | os.PathLike):
+            return
+        name = str(args[0])
+        read_only = not args[2] & (os.O_WRONLY | os.O_RDWR)
+        # Libraries read their own settings and caches, which are no part of the policy.
+        library = "-packages/" in name or ("/.cache/" in name and name.endswith(".json"))
+        if read_only and name.endswith(_WEIGHT_SUFFIXES) and not library:
+            _watching[-1].append(Path(name).absolute())
+
+    sys.addaudithook(note_open)
+
+
+def identify(entry: PolicyEntry, model: Model) -> Identity:
+    """The identity is None where nothing proves which weights answer: a live object, a server."""
+    policy = model.policy
+    checkpoint = entry.checkpoint or getattr(policy, "checkpoint", None)
+    checkpoint = Path(checkpoint) if isinstance(checkpoint, str | Path) else None
+    weights = _weight_files(entry, model, checkpoint)
+    code = _code_files(entry, policy)
+    weights_hash = hash_files(weights)
+    commit, dirty = _git_state(code[0].parent if code else Path.cwd())
+    record = PolicyRecord(
+        name=entry.name,
+        source=f"{type(policy).__name__} (live object)" if entry.live else entry.policy,
+        identity=_identity(entry, model, hash_files(code), weights_hash),
+        checkpoint=str(checkpoint or ", ".join(map(str, weights[:3]))) or None,
+        checkpoint_hash=weights_hash or _text(policy, "checkpoint_hash"),
+        dataset_revision=entry.dataset_revision or _text(policy, "dataset_revision"),
+        code_commit=commit,
+        code_dirty=dirty,
+        factors=_declared_factors(policy) | entry.factors,
+    )
+    return Identity(record, tuple(code + weights))
+
+
+def _identity(
+    entry: PolicyEntry, model: Model, code: str | None, weights: str | None
+) -> str | None:
+    args = {key: value for key, value in entry.args.items() if key not in _CONNECTION_ARGS}
+    if entry.live or model.traits.remote:
+        vouched = entry.identity, _text(model.policy, "identity")
+        return digest(vouched, args) if any(vouched) else None
+    place, _, name = entry.policy.rpartition(":")
+    source = name if place.endswith(".py") else entry.policy
+    return digest(source, entry.args, code, weights, entry.identity)
+
+
+def _weight_files(entry: PolicyEntry, model: Model, checkpoint: Path | None) -> list[Path]:
+    named = [
+        Path(value)
+        for value in entry.args.values()
+        if isinstance(value, str | Path) and str(value).endswith(_WEIGHT_SUFFIXES)
+    ]
+    paths = [*([checkpoint] if checkpoint else []), *named, *model.weights]
+    return files_under(path for path in paths if path.exists())
+
+
+def _code_files(entry: PolicyEntry, policy: Any) -> list[Path]:
+    if not entry.live and ".py:" in entry.policy:
+        return source_files(Path(split_reference(entry.policy)[0]))
+    module = inspect.getmodule(getattr(policy, "__wrapped__", type(policy)))
+    file = getattr(module, "__file__", None)
+    if module is None or file is None or module.__name__.startswith("robotrial."):
+        return []  # our own code is covered by robotrial's version
+    return source_files(Path(file)) if Path(file).is_file() else []
+
+
+def _git_state(folder: Path) -> tuple[str | None, bool | None]:
+    command = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch"]
+    try:
+        status = subprocess.run(command, cwd=folder, capture_output=True, check=True, timeout=20)
+    except (OSError, subprocess.SubprocessError):
+        return None, None
+    lines = status.stdout.decode(errors="replace").splitlines()
+    commit = lines[0].split()[-1]
+    # Untracked code may be what ran; other untracked files, such as run folders, are not.
+    dirty = any(line[0] in "12u" or line.endswith(".py") for line in lines if line[0] != "#")
+    return (None, None) if commit == "(initial)" else (commit, dirty)
+
+
+def _text(policy: Any, attribute: str) -> str | None:
+    value = getattr(policy, attribute, None)
+    return value if isinstance(value, str) else None
+
+
+def _declared_factors(policy: Any) -> dict[str, Factor]:
+    factors = getattr(policy, "factors", None)
+    items = factors.items() if isinstance(factors, dict) else ()
+    return {str(key): value for key, value in items if isinstance(value, Factor)}

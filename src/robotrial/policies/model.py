@@ -1,0 +1,146 @@
+"""One loaded copy of a policy. All resetting, seeding, timing and blame happens here."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from robotrial.core.errors import InputError, PolicyFault, RigFault, RobotrialError
+from robotrial.core.inference import Answer, Request, Traits
+from robotrial.core.policy import Prediction
+from robotrial.core.randomness import seed_globals
+from robotrial.core.spec import Array
+from robotrial.core.user_code import explain
+
+WARMUP_CALLS = 2
+"""Compilers trace on the first call, and some optimise on the second."""
+
+
+class Model:
+    """Wraps any object that has `act`, or any callable."""
+
+    def __init__(self, policy: Any, *, stateless: bool | None = None) -> None:
+        self.policy = policy
+        self.traits = _read_traits(policy, stateless)
+        self.weights: list[Path] = []
+        """Files of weights that the policy was seen to open."""
+        self._act = getattr(policy, "act", policy)
+        self._trial: Hashable | None = None
+        self._calls = 0
+        self._batch_sizes: set[int] = set()
+
+    @property
+    def warming_up(self) -> bool:
+        """Whether the next call may still compile."""
+        return self._calls < WARMUP_CALLS
+
+    def answer(self, requests: Sequence[Request]) -> list[Answer]:
+        """Answer requests that `Turns` let through together. Faults are returned, not raised."""
+        warmup = self.warming_up or len(requests) not in self._batch_sizes
+        self._calls += 1
+        self._batch_sizes.add(len(requests))
+        try:
+            self._prepare(requests)
+            begin = perf_counter()
+            outputs = self._call(requests)
+            chunks = [_to_chunk(output) for output in outputs]  # waits for the device
+            elapsed = (perf_counter() - begin) * 1000
+        except (Exception, SystemExit) as error:
+            if len(requests) > 1:  # one trial's fault must not fail the others of its batch
+                return [self.answer([request])[0] for request in requests]
+            return [Answer(_blame(error))]
+        transits = [_transit_ms(output) for output in outputs]
+        return [
+            Answer(chunk, elapsed - transit, transit, warmup)
+            for chunk, transit in zip(chunks, transits, strict=True)
+        ]
+
+    def close(self) -> None:
+        if hasattr(self.policy, "close"):
+            self.policy.close()
+
+    def _prepare(self, requests: Sequence[Request]) -> None:
+        first = requests[0]
+        if first.trial != self._trial:
+            seed_globals(first.seed)
+            if hasattr(self.policy, "reset"):
+                self.policy.reset(first.seed)
+            self._trial = first.trial
+        if self.traits.stateless:
+            # Calls of different trials interleave, so each needs a stream of its own.
+            seed_globals(first.seed + 1_000_003 * first.observation.step)
+        for observation, executed in first.seen:
+            self.policy.observe(observation, executed)
+
+    def _call(self, requests: Sequence[Request]) -> Sequence[Any]:
+        if len(requests) == 1:
+            return [self._act(requests[0].observation)]
+        outputs: Sequence[Any] = self.policy.act_batch([each.observation for each in requests])
+        if len(outputs) != len(requests):
+            raise PolicyFault(f"act_batch gave {len(outputs)} answers to {len(requests)} inputs.")
+        return outputs
+
+
+def _read_traits(policy: Any, stateless: bool | None) -> Traits:
+    observes = hasattr(policy, "observe")
+    batches = hasattr(policy, "act_batch")
+    if stateless is None:
+        stateless = bool(getattr(policy, "stateless", batches and not observes))
+    if stateless and observes:
+        raise InputError("A policy with an `observe` method has state, so it is not `stateless`.")
+    history = getattr(policy, "history", 1)
+    cameras = getattr(policy, "cameras", None)
+    return Traits(
+        cameras=None if cameras is None else _names(cameras),
+        depth=_names(getattr(policy, "depth", ())),
+        # Many policies keep their own buffer under this name, which asks nothing of us.
+        history=max(history, 1) if isinstance(history, int) else 1,
+        action_steps=getattr(policy, "action_steps", None),
+        ensemble=getattr(policy, "ensemble", None),
+        spec=getattr(policy, "spec", None),
+        privileged=bool(getattr(policy, "privileged", False)),
+        stateless=stateless,
+        batches=batches and stateless,
+        observes=observes,
+        remote=bool(getattr(policy, "remote", False)),
+        shares_state=bool(getattr(policy, "shares_state", False)) and not stateless,
+    )
+
+
+def _names(value: object) -> tuple[str, ...]:
+    if isinstance(value, str):
+        return (value,)
+    return tuple(value) if isinstance(value, list | tuple | set | dict) else ()
+
+
+def _to_chunk(output: Any) -> Array | PolicyFault:
+    actions = output.actions if isinstance(output, Prediction) else output
+    if hasattr(actions, "detach"):
+        actions = actions.detach().cpu().double().numpy()
+    try:
+        chunk = np.array(actions, dtype=np.float64, ndmin=2)
+    except (TypeError, ValueError):
+        chunk = None
+    if chunk is None or actions is None:
+        return PolicyFault(f"The policy returned a {type(actions).__name__}, not an array.")
+    if not np.isfinite(chunk).all():
+        return PolicyFault("The policy's action has NaN or infinite values.")
+    return chunk
+
+
+def _transit_ms(output: Any) -> float:
+    return output.cost.get("transit_ms", 0.0) if isinstance(output, Prediction) else 0.0
+
+
+def _blame(error: BaseException) -> RobotrialError:
+    """A lost server or a full memory says nothing about the policy; anything else is its fault."""
+    if isinstance(error, RobotrialError):
+        return error
+    kinds = " ".join(kind.__name__ for kind in type(error).__mro__)
+    lost = any(word in kinds for word in ("Connection", "ConnectError", "Timeout", "URLError"))
+    full = "MemoryError" in kinds or "out of memory" in str(error).lower()
+    return (RigFault if lost or full else PolicyFault)(explain(error))
