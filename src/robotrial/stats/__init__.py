@@ -1,1 +1,101 @@
-"""Statistics on counts and arrays."""
+"""Statistics on counts and arrays. docs/statistics.md says which method fits which question.
+
+Rates are fractions. The baseline's arguments come first, and every contrast is candidate minus
+baseline. Intervals are (low, high), 95% and two-sided unless `confidence` says otherwise; for a
+one-sided limit pass `confidence=one_sided(0.95)`. Bad input raises ValueError.
+"""
+
+from robotrial.stats._sequential import Decision, SequentialTest
+from robotrial.stats._shared import Contrast, Estimate, Interval, one_sided
+from robotrial.stats.betting import BettingTest
+from robotrial.stats.means import (
+    bounded_mean,
+    paired_mean_difference,
+    restricted_mean_time,
+    unpaired_mean_difference,
+)
+from robotrial.stats.multiple import holm, letter_groups
+from robotrial.stats.paired import mcnemar, paired_lift, tango
+from robotrial.stats.planning import (
+    correlation_range,
+    detectable_difference,
+    fixed_power,
+    interval_width,
+    trials_for_difference,
+    trials_for_width,
+)
+from robotrial.stats.quantiles import quantile, quantile_interval
+from robotrial.stats.rates import (
+    clopper_pearson,
+    clustered_interval,
+    effective_counts,
+    standard_error,
+    task_weighted_rate,
+    wald,
+    wilson,
+)
+from robotrial.stats.replicates import replicate_difference
+from robotrial.stats.sequences import anytime_p_value, mean_sequence, paired_sequence, rate_sequence
+from robotrial.stats.sequential_planning import (
+    SequentialPlan,
+    sequential_performance,
+    sequential_plan,
+)
+from robotrial.stats.sign_flip import sign_flip_test
+from robotrial.stats.sign_test import SequentialSignTest
+from robotrial.stats.unpaired import (
+    UnpairedTest,
+    miettinen_nurminen,
+    newcombe,
+    unpaired_lift,
+    unpaired_test,
+)
+
+__all__ = [
+    "BettingTest",
+    "Contrast",
+    "Decision",
+    "Estimate",
+    "Interval",
+    "SequentialPlan",
+    "SequentialSignTest",
+    "SequentialTest",
+    "UnpairedTest",
+    "anytime_p_value",
+    "bounded_mean",
+    "clopper_pearson",
+    "clustered_interval",
+    "correlation_range",
+    "detectable_difference",
+    "effective_counts",
+    "fixed_power",
+    "holm",
+    "interval_width",
+    "letter_groups",
+    "mcnemar",
+    "mean_sequence",
+    "miettinen_nurminen",
+    "newcombe",
+    "one_sided",
+    "paired_lift",
+    "paired_mean_difference",
+    "paired_sequence",
+    "quantile",
+    "quantile_interval",
+    "rate_sequence",
+    "replicate_difference",
+    "restricted_mean_time",
+    "sequential_performance",
+    "sequential_plan",
+    "sign_flip_test",
+    "standard_error",
+    "tango",
+    "task_weighted_rate",
+    "trials_for_difference",
+    "trials_for_width",
+    "unpaired_lift",
+    "unpaired_mean_difference",
+    "unpaired_test",
+    "wald",
+    "wilson",
+]
