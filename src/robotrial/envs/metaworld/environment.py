@@ -1,0 +1,111 @@
+"""One Meta-World task behind the environment protocol."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Mapping
+
+import numpy as np
+from metaworld.env_dict import ALL_V3_ENVIRONMENTS
+
+from robotrial.core.environment import Scene, Start, Step
+from robotrial.core.policy import Calibration
+from robotrial.core.spec import Array, Image, Layout, Part, Spec
+from robotrial.envs.metaworld.tasks import TASKS, Milestones
+from robotrial.envs.stability import require_stable
+from robotrial.physics.cameras import Cameras
+
+CAMERAS = ("corner", "corner2", "corner3", "corner4", "topview", "behindGripper", "gripperPOV")
+
+_ACTION = Layout.of(
+    Part("position", 3, unit="cm", mode="delta"), Part("gripper", gripper="high_closes"), limit=1.0
+)
+_ROBOT = (Part("hand_position", 3, unit="m"), Part("gripper", gripper="high_opens"))
+# No rotation convention is declared, because the tasks differ in their quaternions' order.
+_OBJECTS = (
+    Part("object_position", 3, unit="m"),
+    Part("object_quat", 4),
+    Part("second_object_position", 3, unit="m"),
+    Part("second_object_quat", 4),
+    Part("previous_step", 18),
+    Part("goal_position", 3, unit="m"),
+)
+
+_MOST_TASKS_DRAWN = 4
+_recently_drawn: list[Cameras] = []
+"""A task's textures and shadow map are large, and a worker may hold all fifty tasks."""
+
+
+class MetaWorld:
+    def __init__(self, task: str, objects: bool, cameras: Mapping[str, tuple[int, int]]) -> None:
+        self._task = task
+        self._env = env = ALL_V3_ENVIRONMENTS[task]()
+        # What `set_task` does for the MT benchmarks, but with goals drawn rather than listed.
+        env._set_task_called = True
+        env._partially_observable = False
+        del env.sawyer_observation_space
+        env._freeze_rand_vec = False
+        env.seeded_rand_vec = True
+        env.max_path_length = sys.maxsize
+        self._place_objects = env.reset_model
+        env.reset_model = self._place_objects_by_seed
+        self._cameras = Cameras(env.model, env.data)
+        state = Layout.of(*_ROBOT, *(_OBJECTS if objects else ()))
+        self._shown = state.size
+        self.spec = Spec(_ACTION, state, cameras, control_hz=80.0, hold=(0.0, 0.0, 0.0, -1.0))
+
+    def _place_objects_by_seed(self) -> Array:
+        """A reset places everything twice, and the benchmark uses one goal for both."""
+        self._env.np_random = np.random.default_rng(self._seed)
+        observation: Array = self._place_objects()
+        return observation
+
+    def reset(self, start: Start) -> Scene:
+        self._seed = start.seed
+        self._observation: Array = self._env.reset()[0]
+        self._milestones = Milestones(self._task)
+        thing, instruction, _ = TASKS[self._task]
+        world = np.concatenate([self._observation, self._env.data.qpos])
+        return Scene(instruction, object=thing, world=world)
+
+    def step(self, action: Array) -> Step:
+        executed = action.clip(-1.0, 1.0)
+        self._observation, reward, _, _, info = self._env.step(executed)
+        require_stable(self._env.data)
+        progress, incidents = self._milestones.update(info)
+        return Step(executed, bool(info["success"]), progress, incidents, float(reward))
+
+    def state(self) -> Array:
+        return self._observation[: self._shown].copy()
+
+    def raw(self) -> Array:
+        return self._observation.copy()
+
+    def render(self, camera: str) -> Image:
+        return self._drawing().render(camera, *self.spec.cameras[camera])
+
+    def film(self) -> Image:
+        """The corner cameras hang upside down. Policies get them so, but people do not."""
+        camera = next(iter(self.spec.cameras))
+        frame = self.render(camera)
+        return frame[::-1, ::-1].copy() if camera.startswith("corner") else frame
+
+    def depth(self, camera: str) -> Array:
+        return self._drawing().depth(camera, *self.spec.cameras[camera])
+
+    def calibration(self, camera: str) -> Calibration:
+        return self._cameras.calibration(camera, *self.spec.cameras[camera])
+
+    def _drawing(self) -> Cameras:
+        if self._cameras not in _recently_drawn:
+            _recently_drawn.append(self._cameras)
+            if len(_recently_drawn) > _MOST_TASKS_DRAWN:
+                _recently_drawn.pop(0).close()
+        return self._cameras
+
+    def close(self) -> None:
+        if self._cameras in _recently_drawn:
+            _recently_drawn.remove(self._cameras)
+        self._cameras.close()
+        # Break the cycle, so that the model's memory is freed now.
+        vars(self._env).pop("reset_model", None)

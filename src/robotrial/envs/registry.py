@@ -1,0 +1,67 @@
+"""From what the user wrote after `--env` to a benchmark."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from importlib import import_module
+from importlib.metadata import entry_points
+from importlib.util import find_spec
+from typing import Any
+
+from robotrial.core.environment import Benchmark
+from robotrial.core.errors import InputError, missing_extra, unknown
+from robotrial.core.user_code import call_with, load_object
+from robotrial.envs.user import user_benchmark
+from robotrial.physics.opengl import choose_backend
+
+ENTRY_POINTS = "robotrial.environments"
+_BUILT_IN = ("tabletop", "metaworld", "gym", "pusht", "aloha", "robosuite", "libero")
+"""Each is a module of this package with a `benchmark(variant, **args)`."""
+_NO_EXTRA = ("tabletop", "gym")
+
+
+def open_benchmark(source: str | object, args: Mapping[str, Any]) -> Benchmark:
+    """The benchmark that `source` stands for, set up by `args`.
+
+    `source` is `NAME[:VARIANT]`, `FILE.py:NAME` or `MODULE:NAME`, or else a class, a function, an
+    environment or a `Benchmark`. Only the simulator that it names is imported.
+    """
+    choose_backend()
+    if not isinstance(source, str):
+        return user_benchmark(source, args)
+    name, _, variant = source.partition(":")
+    if name in _BUILT_IN:
+        return _open_built_in(name, variant or None, args)
+    plugins = entry_points(group=ENTRY_POINTS)
+    if name in plugins.names:
+        return _open(plugins[name].load(), name, variant or None, args)
+    if _is_user_code(source):
+        return user_benchmark(load_object(source), args)
+    raise unknown("environment", name, [*_BUILT_IN, *plugins.names, "FILE.py:NAME", "MODULE:NAME"])
+
+
+def _is_user_code(source: str) -> bool:
+    """False for a misspelt benchmark, which deserves the list of choices."""
+    place = source.rpartition(":")[0] or source
+    if place.isidentifier():
+        return place != source and find_spec(place) is not None
+    return "." in place and (place.endswith(".py") or ":" not in place)
+
+
+def _open_built_in(name: str, variant: str | None, args: Mapping[str, Any]) -> Benchmark:
+    try:
+        return _open(import_module(f"robotrial.envs.{name}").benchmark, name, variant, args)
+    except ModuleNotFoundError as error:
+        if name in _NO_EXTRA:
+            raise
+        raise missing_extra(name, error) from error
+
+
+def _open(
+    adapter: Callable[..., object], name: str, variant: str | None, args: Mapping[str, Any]
+) -> Benchmark:
+    opened = call_with(partial(adapter, variant), args, f"environment {name!r}")
+    if not isinstance(opened, Benchmark):
+        raise InputError(f"The entry point {name!r} must return a Benchmark, not {opened!r}.")
+    return opened
