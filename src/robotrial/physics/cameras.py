@@ -88,7 +88,7 @@ class Cameras:
         model = self._model
         if not (0 < height <= _MOST_PIXELS_A_SIDE and 0 < width <= _MOST_PIXELS_A_SIDE):
             raise InputError(
-                f"A frame's sides must be 1 to {_MOST_PIXELS_A_SIDE} pixels, not {height} × {width}."
+                f"A frame's sides are 1 to {_MOST_PIXELS_A_SIDE} pixels, not {height} × {width}."
             )
         index: int = mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_CAMERA, camera)
         if index < 0:
