@@ -17,6 +17,7 @@ from robotrial.stats.means import (
 from robotrial.stats.multiple import holm, letter_groups
 from robotrial.stats.paired import mcnemar, paired_lift, tango
 from robotrial.stats.planning import (
+    MOST_TRIALS,
     correlation_range,
     detectable_difference,
     fixed_power,
@@ -38,6 +39,7 @@ from robotrial.stats.replicates import replicate_difference
 from robotrial.stats.sequences import anytime_p_value, mean_sequence, paired_sequence, rate_sequence
 from robotrial.stats.sequential_planning import (
     SequentialPlan,
+    sequential_detectable_difference,
     sequential_performance,
     sequential_plan,
 )
@@ -52,6 +54,7 @@ from robotrial.stats.unpaired import (
 )
 
 __all__ = [
+    "MOST_TRIALS",
     "BettingTest",
     "Contrast",
     "Decision",
@@ -85,6 +88,7 @@ __all__ = [
     "rate_sequence",
     "replicate_difference",
     "restricted_mean_time",
+    "sequential_detectable_difference",
     "sequential_performance",
     "sequential_plan",
     "sign_flip_test",

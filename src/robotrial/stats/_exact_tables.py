@@ -7,9 +7,10 @@ slow for a report with a test on every task.
 from __future__ import annotations
 
 from bisect import bisect_right
+from functools import lru_cache
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import gammaln, xlog1py, xlogy
 
 from robotrial.stats._shared import Floats
@@ -72,9 +73,16 @@ def boschloo(k0: int, n0: int, k1: int, n1: int) -> float:
 
 def boschloo_power(trials: int, lower: float, higher: float, one_sided_alpha: float) -> float:
     """The chance that Boschloo's test finds the higher rate higher, with `trials` for each."""
+    rejected = _rejected(trials, one_sided_alpha)
+    return float(binomial(trials, lower) @ rejected @ binomial(trials, higher))
+
+
+@lru_cache(maxsize=128)
+def _rejected(trials: int, one_sided_alpha: float) -> NDArray[np.bool_]:
+    """By the baseline's and the candidate's successes."""
     tables = _Tables(trials, trials)
     k = np.arange(trials + 1)
     p_values = tables.fisher[k[:, None] + k, k[:, None]]
     levels = np.unique(p_values)
     first_too_high = levels[bisect_right(levels.tolist(), one_sided_alpha, key=tables.size)]
-    return float(binomial(trials, lower) @ (p_values < first_too_high) @ binomial(trials, higher))
+    return np.asarray(p_values < first_too_high)

@@ -1,4 +1,4 @@
-"""Two policies on shared starts. `baseline_only` counts the starts that only the baseline solved."""
+"""Two policies on shared starts. `baseline_only` counts the starts that one side alone solved."""
 
 from __future__ import annotations
 

@@ -28,9 +28,9 @@ def _check_rate(rate: float) -> None:
         raise ValueError(f"A rate is a fraction from 0 to 1, not {rate}.")
 
 
-def least_trials(enough: Callable[[int], bool], guess: int = 1) -> int:
-    """A number of trials that is enough while one fewer is not, searched upward from `guess`."""
-    low, high = guess, guess
+def _least_trials(enough: Callable[[int], bool]) -> int:
+    """A number of trials that is enough while one fewer is not."""
+    low = high = 1
     while not enough(high):
         if high == MOST_TRIALS:
             raise ValueError(f"That needs over {MOST_TRIALS:,} trials; ask for less precision.")
@@ -48,7 +48,7 @@ def interval_width(rate: float, trials: int, *, confidence: float = 0.95) -> flo
 def trials_for_width(rate: float, width: float, *, confidence: float = 0.95) -> int:
     """The trials at which `interval_width` is at most `width`: 0.1 is about ±5 points."""
     check_probability("width", width)
-    return least_trials(lambda n: interval_width(rate, n, confidence=confidence) <= width)
+    return _least_trials(lambda n: interval_width(rate, n, confidence=confidence) <= width)
 
 
 def correlation_range(baseline: float, candidate: float) -> tuple[float, float]:
@@ -86,7 +86,7 @@ def fixed_power(
     correlation: float | None = None,
     confidence: float = 0.95,
 ) -> float:
-    """The power of a study that runs all its trials: exact for small ones, else the normal limit."""
+    """The power of a study with no early stop: exact for small ones, else the normal limit."""
     check_budget(trials)
     _check_rate(baseline)
     _check_rate(candidate)
@@ -144,7 +144,7 @@ def trials_for_difference(
         )
         return reached >= power
 
-    return least_trials(enough)
+    return _least_trials(enough)
 
 
 def detectable_difference(

@@ -11,7 +11,11 @@ from numpy.typing import NDArray
 from robotrial.stats._exact_tables import binomial
 from robotrial.stats._sequential import check_budget
 from robotrial.stats._shared import check_probability
-from robotrial.stats.planning import disagreement_rates, trials_for_difference
+from robotrial.stats.planning import (
+    detectable_difference,
+    disagreement_rates,
+    trials_for_difference,
+)
 from robotrial.stats.sign_test import Boundary, Paths
 
 _MOST_PAIRS_FOLLOWED = 400
@@ -107,3 +111,26 @@ def sequential_plan(
         if plan.power >= power:
             return plan
         budget = math.ceil(budget * 1.03)
+
+
+def sequential_detectable_difference(
+    baseline: float,
+    budget: int,
+    *,
+    correlation: float = 0.0,
+    power: float = 0.8,
+    confidence: float = 0.95,
+) -> float | None:
+    """The least gain, within about 2%, that the two-sided test finds with this power, or None."""
+    gain = detectable_difference(
+        baseline, budget, correlation=correlation, power=power, confidence=confidence
+    )
+    while gain is not None:
+        candidate = min(1.0, baseline + gain)
+        plan = sequential_performance(
+            baseline, candidate, budget, correlation=correlation, alpha=1 - confidence
+        )
+        if plan.power >= power:
+            return candidate - baseline
+        gain = gain * 1.02 if candidate < 1 else None
+    return None
