@@ -1,1 +1,5 @@
-"""Other tools' results and trial sheets."""
+"""Other tools' results and trial sheets, read into the trial table."""
+
+from robotrial.importers.formats import is_sheet, read_results
+
+__all__ = ["is_sheet", "read_results"]
