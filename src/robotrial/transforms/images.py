@@ -28,7 +28,7 @@ Size = Annotated[
 
 
 class _ImageTransform(Transform):
-    cameras: list[str] | None = None
+    cameras: list[str] | None = Field(None, min_length=1)
     """Default: all."""
 
     def shape(self, shape: Shape) -> Shape:

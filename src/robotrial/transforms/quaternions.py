@@ -46,12 +46,13 @@ def from_quaternion(quaternion: Array, convention: Rotation) -> Array:
     if convention == "axis_angle":
         sine = np.linalg.norm(quaternion[:3])
         per_sine = 2 * np.arctan2(sine, quaternion[3]) / sine if sine else 0.0
-        return quaternion[:3] * per_sine
+        return quaternion[:3] * float(per_sine)
 
     from scipy.spatial.transform import Rotation as Turn
 
     turn = Turn.from_quat(quaternion)
-    return np.ravel(turn.as_euler("xyz") if convention == "euler_xyz" else turn.as_matrix().T[:2])
+    values: Array = turn.as_euler("xyz") if convention == "euler_xyz" else turn.as_matrix().T[:2]
+    return values.ravel()
 
 
 def shortest(quaternion: Array) -> Array:
@@ -67,7 +68,7 @@ def compose(second: Array, first: Array) -> Array:
 
 def inverse(quaternion: Array) -> Array:
     """The rotation that undoes this one."""
-    return quaternion * np.array([-1, -1, -1, 1])
+    return np.append(-quaternion[:3], quaternion[3])
 
 
 def _unit(vector: Array) -> Array:
