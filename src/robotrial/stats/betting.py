@@ -6,8 +6,11 @@ import math
 
 from robotrial.stats._sequential import SequentialTest
 
-_LARGEST_STAKE = 0.95
-_PRIOR_SQUARE = 0.25
+# These set the power, never the error rate. They were tuned on simulated staged scores.
+_LARGEST_STAKE = 0.9
+_PRIOR_SQUARE = 0.5
+_TRUST_IN_TREND = 0.75
+_HASTE = 1.1
 
 
 class BettingTest(SequentialTest):
@@ -33,9 +36,9 @@ class BettingTest(SequentialTest):
 
     def _stake(self, side: int) -> float:
         """The stake that grows wealth fastest, or more if that would miss the goal in budget."""
-        fastest = side * self._sum / self._squares
+        fastest = _TRUST_IN_TREND * side * self._sum / self._squares
         spread_left = self._squares / (self.pairs + 1) * (self.budget - self.pairs)
-        in_time = math.sqrt(2 * (self._goal - self._log_wealth[side]) / spread_left)
+        in_time = _HASTE * math.sqrt(2 * (self._goal - self._log_wealth[side]) / spread_left)
         return min(_LARGEST_STAKE, max(fastest, in_time))
 
     def _observe(self, difference: float) -> int:

@@ -133,8 +133,8 @@ def unpaired_mean_difference(
         low, high = interval(float(ndtr(-z)))
         return low > 0 or high < 0
 
-    p_value = 2 * float(ndtr(-edge(excludes_zero, 0.0, _LARGEST_Z)))
-    return Contrast(second.mean - first.mean, interval(tail(confidence)), p_value)
+    z = edge(excludes_zero, 0.0, _LARGEST_Z) if excludes_zero(0.0) else 0.0
+    return Contrast(second.mean - first.mean, interval(tail(confidence)), 2 * float(ndtr(-z)))
 
 
 def restricted_mean_time(

@@ -9,7 +9,7 @@ from scipy.special import ndtr
 
 from robotrial.stats import _exact_tables
 from robotrial.stats._score import difference_interval, larger_root, lift_estimate
-from robotrial.stats._shared import Estimate, Interval, check_counts
+from robotrial.stats._shared import Estimate, Interval, check_counts, edge
 from robotrial.stats.rates import wilson
 
 _MOST_BOSCHLOO_TRIALS = 600
@@ -56,19 +56,18 @@ def miettinen_nurminen(
     confidence: float = 0.95,
 ) -> Interval:
     """The score interval for the candidate's rate minus the baseline's: the one for a margin."""
-    k0, n0, k1, n1 = baseline_successes, baseline_trials, candidate_successes, candidate_trials
+    counts = baseline_successes, baseline_trials, candidate_successes, candidate_trials
+    k0, n0, k1, n1 = map(float, counts)
     observed = _rate(k1, n1) - _rate(k0, n0)
     total = n0 + n1
 
     def score(difference: float) -> tuple[float, float]:
-        # The most likely baseline rate under this difference is a root of x³ + a x² + b x + c.
-        a = ((n1 + 2 * n0) * difference - total - k0 - k1) / total
-        b = ((n0 * difference - total - 2 * k0) * difference + k0 + k1) / total
-        c = k0 * difference * (1 - difference) / total
-        radius = math.sqrt(max(a * a / 9 - b / 3, 1e-100))
-        cosine = (a**3 / 27 - a * b / 6 + c / 2) / radius**3
-        angle = (math.pi + math.acos(max(-1.0, min(1.0, cosine)))) / 3
-        p0 = min(max(2 * radius * math.cos(angle) - a / 3, 0, -difference), 1, 1 - difference)
+        def likelihood_rises(p0: float) -> bool:
+            p1 = p0 + difference
+            return (k0 - n0 * p0) * p1 * (1 - p1) + (k1 - n1 * p1) * p0 * (1 - p0) > 0
+
+        # The usual closed form for this root loses most of its digits near 0% and 100%.
+        p0 = edge(likelihood_rises, max(0, -difference), min(1, 1 - difference))
         p1 = p0 + difference
         variance = p0 * (1 - p0) / n0 + p1 * (1 - p1) / n1
         return observed - difference, variance * total / (total - 1)
@@ -89,7 +88,8 @@ def unpaired_lift(
 
     Koopman's interval is the same without the small-sample factor N / (N - 1).
     """
-    k0, n0, k1, n1 = baseline_successes, baseline_trials, candidate_successes, candidate_trials
+    counts = baseline_successes, baseline_trials, candidate_successes, candidate_trials
+    k0, n0, k1, n1 = map(float, counts)
     baseline, candidate = _rate(k0, n0), _rate(k1, n1)
     if method not in ("miettinen-nurminen", "koopman"):
         raise ValueError(f"Unknown method {method!r}. Choices: miettinen-nurminen, koopman.")
@@ -120,7 +120,7 @@ def unpaired_test(
     test and get the score test.
     """
     counts = baseline_successes, baseline_trials, candidate_successes, candidate_trials
-    k0, n0, k1, n1 = counts
+    k0, n0, k1, n1 = map(float, counts)
     difference = _rate(k1, n1) - _rate(k0, n0)
     pooled = (k0 + k1) / (n0 + n1)
     if all(count % 1 == 0 for count in counts):
