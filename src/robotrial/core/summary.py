@@ -141,6 +141,8 @@ class Comparison(Difference):
     """If undecided: trials for each policy in a new study that would detect this difference."""
     differs_in: tuple[str, ...] = ()
     unknown_factors: tuple[str, ...] = ()
+    unknown_protocol: tuple[str, ...] = ()
+    """Facts of the protocol that are not known to be the same on both sides."""
     attribution: str = ""
     """In plain words: what the difference can, and cannot, be credited to."""
     baseline_only: int | None = None
@@ -169,6 +171,7 @@ class Effect(Difference):
     axis: str
     level: float | str | None
     unit: str | None = None
+    paired: bool = True
 
 
 class Gate(Record):

@@ -1,0 +1,128 @@
+"""A comparison in plain words: its verdict, and what could mislead its reader."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from robotrial.analysis.attribution import attribute, in_words
+from robotrial.analysis.estimates import ALPHA
+from robotrial.analysis.matches import Match
+from robotrial.analysis.wording import change, count, listing, points, signed, under
+from robotrial.core.records import Finding
+from robotrial.core.summary import Comparison
+
+_NO_DIFFERENCE = 0.001
+_WORTH_FINDING = 0.05
+
+
+def sought_difference(seen: float) -> float:
+    """What a further study is sized for: the difference seen, or 5 points if next to none was."""
+    return seen if abs(seen) >= _NO_DIFFERENCE else _WORTH_FINDING
+
+
+def sentence(match: Match, found: Comparison) -> str:
+    candidate, baseline = found.candidate, f"{found.baseline}{under(found.condition)}"
+    if not match.comparable:
+        return f"{candidate} cannot be compared with {baseline}: {match.agreement.reason}."
+    if found.difference is None:
+        return f"{candidate} against {baseline} is undecided: there are no outcomes to compare."
+    figures = change(found.difference, found.difference_interval)
+    if found.relative_lift is not None:
+        figures += f", a relative change of {signed(found.relative_lift)}%"
+    if found.verdict == "undecided":
+        parts = [f"{candidate} against {baseline} is undecided: {figures}."]
+    else:
+        parts = [f"{candidate} is {found.verdict} than {baseline}: {figures}."]
+    if match.planned and match.planned.on == "progress" and found.progress:
+        parts = [_on_progress(found), f"On success, {parts[0]}"]
+    elif found.stopped_after:
+        parts.append(f"This was decided after {count(found.stopped_after, 'pair')}.")
+    if _reversed_by_weighting(found):
+        parts.append("With each task counting equally, the difference points the other way.")
+    if found.verdict == "undecided" and match.contrast.missing:
+        parts.append(f"This allows for {count(match.contrast.missing, 'trial')} with no outcome.")
+    elif found.trials_needed and not found.stopped_after:
+        fresh = ", all from different starts" if match.contrast.clustered else ""
+        parts.append(
+            f"To detect {points(sought_difference(found.difference))}, a new study needs about "
+            f"{count(found.trials_needed, 'trial')} for each policy{fresh}."
+        )
+    return " ".join(parts)
+
+
+def _on_progress(found: Comparison) -> str:
+    progress = found.progress
+    assert progress is not None
+    assert progress.difference is not None
+    figures = change(progress.difference, progress.difference_interval)
+    if found.stopped_after is None:
+        return f"On progress, {found.candidate} against {found.baseline} is undecided: {figures}."
+    return (
+        f"On progress, {found.candidate} is {progress.verdict} than {found.baseline}: {figures}, "
+        f"decided after {count(found.stopped_after, 'pair')}."
+    )
+
+
+def _reversed_by_weighting(found: Comparison) -> bool:
+    weighted = found.task_weighted.difference if found.task_weighted else None
+    return (found.difference or 0) * (weighted or 0) < -1e-12
+
+
+def cautions(match: Match, found: Comparison) -> Iterator[Finding]:
+    """The findings of one comparison."""
+    policies = f"{found.candidate} and {found.baseline}"
+    pair = f"{policies}{under(found.condition)}"
+    if not match.comparable:
+        message = f"{policies} ran under different rules: {match.agreement.reason}."
+        yield Finding(code="not_comparable", severity="warning", message=message)
+        return
+    changed = attribute(match.baseline.entrant, match.candidate.entrant).changed
+    warnings = {
+        "several_factors": len(changed) > 1
+        and f"{policies} differ in {in_words(changed)}, so no one of these can take the credit.",
+        "unequal_task_mix": match.unequal_mix
+        and f"{pair} spread their trials differently over the tasks, which alone can move the "
+        "pooled rates apart. Read the task-weighted difference.",
+        "tasks_disagree": _opposite_tasks(pair, found),
+        "no_progress": match.planned
+        and match.planned.on == "progress"
+        and match.success
+        and not match.progress
+        and "The run was to stop on progress, which some trials do not measure. Stop on success.",
+    }
+    for code, text in warnings.items():
+        if isinstance(text, str):
+            yield Finding(code=code, severity="warning", message=text)
+    if edge := _edge(match, found):
+        yield Finding(code="borderline", severity="note", message=f"For {pair}, {edge}")
+
+
+def _opposite_tasks(pair: str, found: Comparison) -> str | None:
+    if not found.difference:
+        return None
+    pooled = f"For {pair}, the pooled difference is {signed(found.difference)} points"
+    if _reversed_by_weighting(found) and found.task_weighted:
+        weighted = signed(found.task_weighted.difference or 0)
+        return (
+            f"{pooled}, but the task-weighted one is {weighted} points: they point opposite ways."
+        )
+    opposite = "worse" if found.difference > 0 else "better"
+    tasks = [task.task for task in found.by_task if task.verdict == opposite]
+    return f"{pooled}, but {found.candidate} is {opposite} on {listing(tasks)}." if tasks else None
+
+
+def _edge(match: Match, found: Comparison) -> str | None:
+    if found.difference_interval is None or match.success is None:
+        return None
+    low, high = found.difference_interval
+    decided = found.verdict != "undecided"
+    if decided != (low <= 0 <= high):
+        return None
+    if decided:
+        return "the test decides although the interval holds 0. The verdict follows the test."
+    if match.success.p_value <= ALPHA:
+        return (
+            "the interval leaves out 0, but the difference does not survive the correction for "
+            "making several comparisons."
+        )
+    return "the interval leaves out 0, but the test does not decide. The verdict follows the test."

@@ -1,0 +1,102 @@
+"""From stored trials to the summary."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from robotrial.analysis.arms import Arm, split_arms
+from robotrial.analysis.comparisons import compare, letters
+from robotrial.analysis.effects import effects
+from robotrial.analysis.findings import trial_findings
+from robotrial.analysis.gates import check_gates, gated_arms, margin_gate, rate_gate, withhold
+from robotrial.analysis.layers import layers
+from robotrial.analysis.matches import Match, Matchmaker
+from robotrial.analysis.merge import merge
+from robotrial.analysis.results import describe
+from robotrial.analysis.sentences import cautions
+from robotrial.analysis.techniques import compare_techniques
+from robotrial.core.evidence import Evidence
+from robotrial.core.summary import Gate, Result, Summary
+from robotrial.core.trial import NOMINAL
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """The summary, and the trials behind it."""
+
+    summary: Summary
+    trials: pl.DataFrame
+    """Every source's `TRIAL_COLUMNS` under the summary's policy names, with `row` (0 to n - 1)
+    and `source` (an index into `summary.sources`)."""
+
+
+def analyse(
+    sources: Sequence[Evidence],
+    *,
+    baseline: str | None = None,
+    min_rate: float | None = None,
+    margin: float | None = None,
+) -> Analysis:
+    """Rates, comparisons, gates and findings, as a pure function of the sources.
+
+    The baseline is the one given, else the one that a source declares, else the first policy.
+    `min_rate` and `margin` are fractions; docs/comparing.md says what they require.
+    """
+    merged = merge(sources, baseline)
+    check_gates(min_rate, margin, len(merged.entrants))
+    by_name = split_arms(merged)
+    arms = list(by_name.values())
+    matchmaker = Matchmaker(merged)
+    matches = [
+        matchmaker.match(by_name[merged.baseline, arm.condition], arm)
+        for arm in arms
+        if arm.policy != merged.baseline and (merged.baseline, arm.condition) in by_name
+    ]
+    comparisons = compare(matches, merged.trials)
+    findings = [
+        *(finding for source in sources for finding in source.findings),
+        *merged.findings,
+        *trial_findings(merged, arms),
+        *(f for pair in zip(matches, comparisons, strict=True) for f in cautions(*pair)),
+    ]
+    gates = _gates(arms, matches, merged.baseline, min_rate, margin)
+    discredited = any(finding.severity == "error" for finding in findings)
+    nominal = [arm for arm in arms if arm.condition == NOMINAL.name]
+    order = ["error", "warning", "note"]
+    summary = Summary(
+        complete=not any(arm.success.missing for arm in arms),
+        results=tuple(_results(arms, merged.trials, matchmaker)),
+        comparisons=tuple(comparisons),
+        techniques=compare_techniques(nominal, merged.baseline, matchmaker),
+        effects=effects(by_name),
+        gates=tuple(map(withhold, gates) if discredited else gates),
+        findings=tuple(sorted(dict.fromkeys(findings), key=lambda f: order.index(f.severity))),
+        layers=layers(merged.sources),
+        sources=merged.sources,
+    )
+    return Analysis(summary, merged.trials)
+
+
+def _results(arms: list[Arm], trials: pl.DataFrame, matchmaker: Matchmaker) -> Iterator[Result]:
+    for condition in dict.fromkeys(arm.condition for arm in arms):
+        rivals = [arm for arm in arms if arm.condition == condition]
+        groups = letters(rivals, matchmaker)
+        yield from (describe(arm, trials, groups.get(arm.policy)) for arm in rivals)
+
+
+def _gates(
+    arms: list[Arm],
+    matches: list[Match],
+    baseline: str,
+    min_rate: float | None,
+    margin: float | None,
+) -> Iterator[Gate]:
+    by_candidate = {(m.candidate.policy, m.candidate.condition): m for m in matches}
+    for arm in gated_arms(arms, baseline):
+        if min_rate is not None:
+            yield rate_gate(arm, min_rate)
+        if margin is not None:
+            yield margin_gate(arm, baseline, by_candidate.get((arm.policy, arm.condition)), margin)
