@@ -93,13 +93,13 @@ class Reply(BaseModel):
     """Actions, or the fault that came instead."""
 
     actions: WireArray | None = None
-    model_ms: FiniteFloat = 0.0
+    latency_ms: FiniteFloat = 0.0
     fault: Fault | None = None
 
 
 def spell_answer(answer: Answer) -> dict[str, object]:
     """What `Reply` reads."""
     if not isinstance(answer.actions, Exception):
-        return {"actions": answer.actions, "model_ms": answer.latency_ms}
+        return {"actions": answer.actions, "latency_ms": answer.latency_ms}
     kind = next((k for k, fault in FAULTS.items() if isinstance(answer.actions, fault)), "rig")
     return {"fault": {"kind": kind, "message": str(answer.actions)}}

@@ -72,4 +72,4 @@ class NativeClient(Client[LinkOptions]):
             raise messages.FAULTS[reply.fault.kind](self._tell(f"reported an error: {text}"))
         if reply.actions is None:
             raise codecs.Malformed("no actions")
-        return Prediction(reply.actions, cost=transit_since(began, reply.model_ms))
+        return Prediction(reply.actions, cost=transit_since(began, reply.latency_ms))

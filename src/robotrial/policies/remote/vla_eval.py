@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import logging
 import time
 from typing import Any
@@ -97,7 +98,7 @@ class VlaEvalClient(Client[VlaEvalOptions]):
                 )
             )
         if seeds:
-            logging.getLogger(__name__).warning(
+            _warn_once(
                 self._tell(
                     f"asks for {_listed(seeds)}. The study's seeds are used instead, so that "
                     "every policy gets the same starts."
@@ -140,6 +141,11 @@ class VlaEvalClient(Client[VlaEvalOptions]):
                 f"{self._sequence} was due"
             )
         return message.payload
+
+
+@functools.cache
+def _warn_once(message: str) -> None:
+    logging.getLogger(__name__).warning(message)
 
 
 def _listed(params: dict[str, Any]) -> str:
