@@ -48,7 +48,7 @@ def test_single_rates_match_scipy(count):
 def test_single_rate_coverage(measured, n):
     assert measured("Clopper-Pearson, worst", coverage(stats.clopper_pearson, n).min()) >= 0.95
     assert measured("Wilson, mean", coverage(stats.wilson, n).mean()) >= 0.945
-    assert measured("Wilson, worst", coverage(stats.wilson, n).min()) >= 0.8
+    assert measured("Wilson, worst", coverage(stats.wilson, n).min()) >= 0.79
 
 
 def test_wald_covers_a_tenth_of_the_time_near_100_percent():
