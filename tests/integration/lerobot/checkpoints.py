@@ -2,8 +2,10 @@
 
 import numpy as np
 import torch
+from lerobot.configs.policies import PreTrainedConfig
 from lerobot.configs.types import FeatureType, PolicyFeature
 from lerobot.policies.factory import get_policy_class, make_policy_config, make_pre_post_processors
+from lerobot.processor import bind_relative_anchor
 
 from robotrial.core.policy import Observation
 from robotrial.core.spec import Layout, Spec
@@ -48,7 +50,8 @@ def statistics(shape):
         mean = torch.tensor([0.9, 0.8, 0.7]).reshape(3, 1, 1)
         return {"mean": mean, "std": mean / 4, "min": mean * 0, "max": mean * 0 + 1}
     mean = torch.linspace(230, 290, shape[0])
-    return {"mean": mean, "std": mean / 2.5, "min": mean - 200, "max": mean + 190}
+    spread = {"min": mean - 200, "max": mean + 190, "q01": mean - 150, "q99": mean + 160}
+    return {"mean": mean, "std": mean / 2.5, **spread}
 
 
 def save(folder, kind, settings, inputs=PUSHT_INPUTS, action=2, data=None, rename=None):
@@ -94,11 +97,10 @@ def episode(steps, spec=PUSHT, seed=0, instruction="push the block"):
 
 def lerobot_actions(folder, observations, cameras=None, seed=lambda step: step):
     """What LeRobot's own calls give, queue and all, with torch seeded before each step."""
-    from lerobot.configs.policies import PreTrainedConfig
-
     config = PreTrainedConfig.from_pretrained(folder)
     model = get_policy_class(config.type).from_pretrained(folder)
     before, after = make_pre_post_processors(config, folder)
+    bind_relative_anchor(model, before)
     actions = []
     for each in observations:
         batch = {STATE: torch.tensor(each.state, dtype=torch.float32), "task": each.instruction}

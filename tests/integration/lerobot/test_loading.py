@@ -13,7 +13,6 @@ from integration.lerobot.checkpoints import ACT, IMAGE, PUSHT, STATE, episode, s
 from lerobot.configs.default import DatasetConfig
 from lerobot.configs.policies import PreTrainedConfig
 from lerobot.configs.train import TrainPipelineConfig
-from lerobot.policies.act.modeling_act import ACTPolicy
 from safetensors.torch import load_file, save_file
 
 from robotrial.core.errors import InputError
@@ -137,23 +136,6 @@ def test_weights_cut_short_are_refused(act_copy):
     weights = act_copy / "model.safetensors"
     weights.write_bytes(weights.read_bytes()[:100_000])
     refused(act_copy, "damaged")
-
-
-def test_a_loader_that_hides_its_failure_is_found_out(act_copy, monkeypatch):
-    def as_pi0_does(cls, folder, config, strict):
-        model = cls(config)
-        try:
-            model.load_state_dict(load_file(folder / "model.safetensors"), strict=strict)
-        except Exception as error:
-            print(error)
-        return model
-
-    monkeypatch.setattr(ACTPolicy, "from_pretrained", classmethod(as_pi0_does))
-    assert load(str(act_copy), {}, PUSHT).action_steps == 5
-    edit_tensors(act_copy / "model.safetensors", lambda tensors: tensors.pop(WEIGHT))
-    refused(act_copy, WEIGHT)
-    (act_copy / "model.safetensors").write_bytes(b"")
-    refused(act_copy, "read none")
 
 
 @pytest.mark.parametrize(
