@@ -16,15 +16,15 @@ _GAIN = 0.6
 _PATIENCE = 30  # steps on one move, after which it counts as made
 
 # Each flaw at a noise level of 1.
-_TREMOR = 0.15  # standard deviation of each action
-_MISREADS = 0.12  # chance of going for the wrong thing
+_TREMOR = 0.2  # standard deviation of each action
+_MISREADS = 0.15  # chance of going for the wrong thing
 _FUMBLES = 0.02  # chance on each step of carrying that the fingers open
 # Standard deviations, in metres, of where it believes the target and the destination to be.
 _MISJUDGES = {
-    "place": (0.020, 0.040),
-    "stack": (0.018, 0.014),
-    "push": (0.016, 0.024),
-    "open": (0.024, 0.0),
+    "place": (0.028, 0.060),
+    "stack": (0.025, 0.019),
+    "push": (0.020, 0.036),
+    "open": (0.022, 0.0),
 }
 
 

@@ -56,7 +56,7 @@ class Goal(ABC):
 
     def reached(self, now: Snapshot) -> bool:
         target = now.things[now.target]
-        return dist(now.hand[:3], target.pose[:3]) < _WITHIN_REACH or _in_touch(target, now)
+        return _within_reach(target, now) or _in_touch(target, now)
 
 
 class _Carry(Goal):
@@ -126,20 +126,29 @@ class Push(Goal):
 
 
 class Open(Goal):
+    """It must be pulled by its knob: mere flailing often knocks a drawer open."""
+
     skill = "open"
     stages = ("reached", "grasped", "ajar", "opened")
     target_kind = "drawer"
+    _pulled = False
 
     def milestones(self, now: Snapshot) -> tuple[bool, ...]:
         drawer = now.things[now.target]
-        opened = drawer.still and self.arrived(drawer, now)
-        return self.reached(now), now.held == now.target, drawer.travel > _AJAR, opened
+        held = now.held == now.target and _within_reach(drawer, now)
+        self._pulled = drawer.travel > _AJAR and (held or self._pulled)
+        opened = self._pulled and drawer.still and self.arrived(drawer, now)
+        return self.reached(now), held, self._pulled, opened
 
     def arrived(self, thing: ThingState, now: Snapshot) -> bool:
         return thing.travel > _OPEN
 
     def wrong_objects(self, now: Snapshot) -> list[str]:
         return [now.things[i].name for i in self._rivals if now.things[i].travel > _AJAR]
+
+
+def _within_reach(thing: ThingState, now: Snapshot) -> bool:
+    return dist(now.hand[:3], thing.pose[:3]) < _WITHIN_REACH
 
 
 def _in_touch(thing: ThingState, now: Snapshot) -> bool:

@@ -15,7 +15,7 @@ from robotrial.envs.tabletop.snapshot import FINGERS
 from robotrial.envs.tabletop.tasks import TaskDesign
 from robotrial.physics.simulator import mujoco
 
-_LONGEST_TIMESTEP = 1 / 200
+_LONGEST_TIMESTEP = 1 / 120
 _SHELL = (0.95, 0.95, 0.96, 1)
 _TRIM = (0.20, 0.22, 0.26, 1)
 _WOOD = (0.93, 0.91, 0.87, 1)
@@ -23,7 +23,9 @@ _WOOD = (0.93, 0.91, 0.87, 1)
 _HAND = {"contype": 1, "conaffinity": 0}
 _LOOSE = {"contype": 2, "conaffinity": 3}
 _FIXED = {"contype": 0, "conaffinity": 3}
-_BOWL_SIDES = 14
+# As stiff as the timestep allows: MuJoCo needs a time constant of two timesteps.
+_CONTACT = {"solref": (2 * _LONGEST_TIMESTEP, 1), "solimp": (0.95, 0.99, 0.002), "friction": 0.3}
+_BOWL_SIDES = 16
 
 
 def compile_model(design: TaskDesign) -> Any:
@@ -37,14 +39,13 @@ def compile_model(design: TaskDesign) -> Any:
         root,
         "option",
         timestep=timestep,
-        integrator="implicitfast",
         cone="elliptic",
         impratio=10,
         tolerance=1e-6,
     )
     _add(root, "size", memory="4M")
     defaults = _add(root, "default")
-    _add(defaults, "geom", type="box", contype=0, conaffinity=0, solref=(0.01, 1), friction=0.3)
+    _add(defaults, "geom", type="box", contype=0, conaffinity=0, **_CONTACT)
     world = _add(root, "worldbody")
     _room(root, world, design.room)
     hand = _arm(world, _add(root, "actuator"), design.arm, design.controller)
@@ -67,8 +68,8 @@ def _room(root: Element, world: Element, room: Room) -> None:
     visual = _add(root, "visual")
     _add(visual, "global", offwidth=320, offheight=240)
     # Few polygons, a small shadow map and no multisampling keep software rendering quick.
-    _add(visual, "quality", shadowsize=1024, offsamples=0, numslices=14, numstacks=6, numquads=1)
-    _add(visual, "map", znear=0.01, zfar=10, shadowclip=0.8)
+    _add(visual, "quality", shadowsize=512, offsamples=0, numslices=16, numstacks=6, numquads=1)
+    _add(visual, "map", znear=0.01, zfar=10, shadowclip=0.75)
     _add(visual, "headlight", ambient=[room.ambient] * 3, diffuse=[0.25] * 3, specular=[0] * 3)
     towards = -np.array(room.light_from)
     _add(
@@ -84,17 +85,17 @@ def _room(root: Element, world: Element, room: Room) -> None:
     table = _add(world, "body", name="table")
     # A plane is far cheaper to collide with than the box that is drawn.
     _add(table, "geom", type="plane", size=(1, 1, 1), group=3, **_FIXED)
-    _add(table, "geom", size=(0.55, 0.7, 0.02), pos=(0.35, 0, -0.02), rgba=(*room.table, 1))
-    _add(world, "geom", type="plane", size=(4, 4, 1), pos=(0, 0, -0.7), rgba=(*room.floor, 1))
+    _add(table, "geom", size=(0.6, 0.7, 0.02), pos=(0.3, 0, -0.02), rgba=(*room.table, 1))
     _add(
         world,
         "geom",
         type="plane",
         size=(3, 5, 1),
-        pos=(-0.7, 0, 0),
+        pos=(-0.3, 0, 0),
         zaxis=(1, 0, 0),
         rgba=(*room.wall, 1),
     )
+    _add(world, "geom", type="plane", size=(1, 3, 1), pos=(0.4, 0, -0.7), rgba=(*room.floor, 1))
 
 
 def _camera(parent: Element, camera: Camera) -> None:
@@ -140,7 +141,7 @@ def _arm(world: Element, actuators: Element, arm: Arm, controller: Controller) -
             "joint",
             name=name,
             range=link.limits,
-            armature=0.1,
+            armature=0.2,
             damping=stiffness * controller.lag,
         )
         _add(
@@ -187,7 +188,7 @@ def _gripper(wrist: Element, actuators: Element, flange: float, gripper: Gripper
             name=name,
             type="slide",
             axis=(0, side, 0),
-            armature=0.1,
+            armature=0.5,  # enough to keep the pads from chattering at this timestep
             range=(-0.002, stroke + 0.002),
             damping=gripper.stiffness * 0.05,
         )

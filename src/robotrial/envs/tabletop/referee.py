@@ -81,7 +81,7 @@ class Referee:
         """The hand may touch the target, and the target the table and its destination."""
         target, destination = now.things[now.target].name, now.things[now.destination].name
         onsets = []
-        for pair in now.contacts:
+        for pair in now.touched:
             for mover, other in (pair, pair[::-1]):
                 if mover in HAND and other != target:
                     mover = "hand"

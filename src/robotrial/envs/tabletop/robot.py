@@ -58,7 +58,7 @@ class Controller:
     """The most strides or turns by which the aim may lead the hand, which caps contact force."""
     workspace: tuple[Span, Span, Span] = ((0.28, 0.72), (-0.35, 0.35), (0.0, 0.35))
     yaw: Span = (-pi / 2, pi / 2)
-    stiffness: float = 18.0
+    stiffness: float = 10.0
     """Of each servo: its full torque, times this, for each radian of error."""
     lag: float = 0.045
     """The servos' time constant."""

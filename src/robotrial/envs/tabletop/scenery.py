@@ -65,19 +65,19 @@ class Camera:
 @dataclass(frozen=True)
 class Room:
     name: str = "studio"
-    table: Vector = (0.80, 0.69, 0.55)
-    floor: Vector = (0.36, 0.41, 0.47)
-    wall: Vector = (0.72, 0.78, 0.84)
-    light_from: Vector = (0.5, -0.6, 1.6)
-    light: float = 0.45
-    ambient: float = 0.38
+    table: Vector = (0.87, 0.77, 0.63)
+    floor: Vector = (0.45, 0.52, 0.60)
+    wall: Vector = (0.80, 0.89, 0.97)
+    light_from: Vector = (0.5, -0.3, 1.6)
+    light: float = 0.35
+    ambient: float = 0.45
     shadows: bool = True
 
 
 STUDIO = Room()
-FRONT = Camera("front", (1.15, 0.0, 0.62), (0.47, 0.0, 0.07), 46)
+FRONT = Camera("front", (1.15, 0.0, 0.62), (0.49, 0.0, 0.06), 46)
 WRIST = Camera("wrist", (0.075, 0.0, 0.02), (0.0, 0.0, 0.17), 80, on_hand=True)
-FILM = Camera("film", (1.22, -0.58, 0.62), (0.40, 0.0, 0.17), 38)
+FILM = Camera("film", (1.25, -0.50, 0.58), (0.44, 0.0, 0.14), 38)
 
 
 def scatter(things: tuple[Thing, ...], rng: np.random.Generator) -> list[Vector]:

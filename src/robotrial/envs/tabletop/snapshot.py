@@ -5,6 +5,8 @@ from __future__ import annotations
 from math import hypot
 from typing import NamedTuple
 
+Contacts = frozenset[tuple[str, str]]
+
 
 class Pose(NamedTuple):
     x: float
@@ -41,8 +43,10 @@ class Snapshot(NamedTuple):
     """For a drawer, the target itself."""
     held: int | None
     """What is squeezed between both fingers."""
-    contacts: frozenset[tuple[str, str]]
+    contacts: Contacts
     """Pairs of names in sorted order: things, "table", "palm", "left finger", "right finger"."""
+    touched: Contacts
+    """The same for every contact during the last step, however brief."""
     skill: str
     """The kind of goal: "place", "push", "stack" or "open"."""
     stride: float

@@ -59,7 +59,7 @@ _BLOCKS_AND_BOWLS = (
     ),
 )
 _BLOCKS_AND_MATS = (
-    *_blocks(Region((0.40, 0.44), (-0.16, 0.16), _ANY_WAY, clearance=0.06)),
+    *_blocks(Region((0.40, 0.43), (-0.19, 0.19), _ANY_WAY, clearance=0.07)),
     *(
         Thing("mat", colour, 0.055, Region((0.60, 0.65), (-0.13, 0.13), clearance=0.07))
         for colour in (_YELLOW, _PURPLE)

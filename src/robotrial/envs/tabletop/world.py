@@ -11,7 +11,7 @@ from robotrial.core.errors import PolicyFault
 from robotrial.envs.tabletop.control import Servo
 from robotrial.envs.tabletop.mjcf import compile_model
 from robotrial.envs.tabletop.scenery import scatter
-from robotrial.envs.tabletop.snapshot import FINGERS, Pose, Snapshot, ThingState
+from robotrial.envs.tabletop.snapshot import FINGERS, Contacts, Pose, Snapshot, ThingState
 from robotrial.envs.tabletop.tasks import TaskDesign
 from robotrial.physics.simulator import mujoco
 
@@ -37,7 +37,7 @@ class World:
         self._warnings = data.warning.number
         self._roles = (0, 0)
         self._geom_pairs = b""
-        self._contacts: frozenset[tuple[str, str]] = frozenset()
+        self._contacts: Contacts = frozenset()
 
     def reset(self, rng: np.random.Generator) -> Snapshot:
         """Draw where everything stands, and which things the instruction is about."""
@@ -57,21 +57,24 @@ class World:
         x, y, z = rng.uniform(*_HAND_STARTS).tolist()
         self.servo.place(Pose(x, y, z, 0.0))
         mujoco.mj_forward(self.model, self.data)
-        return self.snapshot()
+        return self._snapshot(self._read_contacts())
 
     def step(self, action: list[float]) -> Snapshot:
         self.servo.command(action)
-        mujoco.mj_step(self.model, self.data, self._substeps)
+        touched: Contacts = frozenset()
+        for _ in range(self._substeps):
+            mujoco.mj_step(self.model, self.data)
+            if not (contacts := self._read_contacts()) <= touched:
+                touched |= contacts
         # MuJoCo answers a blow-up by putting everything back at the origin and carrying on.
         if any(self._warnings.tolist()):
             kind = mujoco.mjtWarning(int(self._warnings.argmax())).name
             raise PolicyFault(f"The physics became unstable ({kind}).")
         self.servo.locate()
-        return self.snapshot()
+        return self._snapshot(touched)
 
-    def snapshot(self) -> Snapshot:
+    def _snapshot(self, touched: Contacts) -> Snapshot:
         design, servo = self._design, self.servo
-        self._read_contacts()
         opening, asked = servo.gap()
         held = self._between_fingers() if opening - asked > _SQUEEZE else None
         return Snapshot(
@@ -82,6 +85,7 @@ class World:
             *self._roles,
             held,
             self._contacts,
+            touched,
             design.goal.skill,
             design.controller.stride,
             design.controller.turn,
@@ -120,12 +124,13 @@ class World:
             states.append(ThingState(name, thing.kind, thing.size, pose, travel, speed < _STILL))
         return tuple(states)
 
-    def _read_contacts(self) -> None:
+    def _read_contacts(self) -> Contacts:
         geoms = self.data.contact.geom
         if (pairs := geoms.tobytes()) != self._geom_pairs:
             self._geom_pairs = pairs
             named = {(self._owners[one], self._owners[other]) for one, other in geoms.tolist()}
             self._contacts = frozenset((min(pair), max(pair)) for pair in named)
+        return self._contacts
 
     def _between_fingers(self) -> int | None:
         for index, name in enumerate(self._names):
