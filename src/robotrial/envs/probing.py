@@ -156,7 +156,7 @@ def _step_breaches(step: object, spec: Spec, task: Task) -> Iterator[str]:
         raise Breach(f"`step` must return a Step(executed, success), not a {type(step).__name__}.")
     assert spec.action is not None
     if not isinstance(step.executed, np.ndarray) or step.executed.shape != (spec.action.size,):
-        yield f"`Step.executed` must be the action that was applied, not {_describe(step.executed)}."
+        yield f"`Step.executed` must be the applied action, not {_describe(step.executed)}."
     if not isinstance(step.success, bool | np.bool_ | None):
         yield f"`Step.success` must be True, False or None, not {_describe(step.success)}."
     if step.progress is None:
@@ -166,6 +166,10 @@ def _step_breaches(step: object, spec: Spec, task: Task) -> Iterator[str]:
         yield "`Step.progress` must be a number from 0 to 1."
     if step.reward is not None and not (isinstance(step.reward, Real) and np.isfinite(step.reward)):
         yield "`Step.reward` must be a finite number or None."
+    yield from _incident_breaches(step, task)
+
+
+def _incident_breaches(step: Step, task: Task) -> Iterator[str]:
     for incident in step.incidents:
         if not isinstance(incident, Incident):
             yield f"`Step.incidents` must hold Incident records, not {_describe(incident)}."

@@ -112,7 +112,9 @@ class GymEnvironment:
         return self._draw_mujoco() if self.uses_mujoco else np.array(self._env.render())
 
     def close(self) -> None:
-        self._use_own_context()
+        if viewer := self._use_own_context():
+            # Left to the garbage collector, this would free the textures of another context.
+            viewer.con.free()
         self._env.close()
 
     def _success(self, info: Mapping[str, Any], terminated: bool) -> bool | None:
@@ -129,22 +131,21 @@ class GymEnvironment:
         # Fetch's render() runs mj_forward, after which a filmed episode would take another path.
         # So it is given a copy to work on, and the renderer is pointed at that.
         inner, data = self._inner, self._inner.data
-        renderer = getattr(inner, "mujoco_renderer", None)
-        viewers = [] if renderer is None else [renderer, renderer.viewer]
-        self._use_own_context()
+        holders = inner, getattr(inner, "mujoco_renderer", None), self._use_own_context()
         scratch = copy.copy(data)
-        for holder in filter(None, [inner, *viewers]):
+        for holder in filter(None, holders):
             holder.data = scratch
         try:
             return np.array(self._env.render())
         finally:
             inner.data = data
 
-    def _use_own_context(self) -> None:
+    def _use_own_context(self) -> Any:
         """Gymnasium assumes that its OpenGL context is the only one in the process."""
         viewer = getattr(getattr(self._inner, "mujoco_renderer", None), "viewer", None)
         if viewer is not None:
             viewer.make_context_current()
+        return viewer
 
     def _cameras(self) -> dict[str, tuple[int, int]]:
         cameras = dict(self._observations.cameras)

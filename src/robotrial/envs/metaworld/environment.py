@@ -9,10 +9,10 @@ import numpy as np
 from metaworld.env_dict import ALL_V3_ENVIRONMENTS
 
 from robotrial.core.environment import Scene, Start, Step
-from robotrial.core.policy import Calibration
 from robotrial.core.spec import Array, Image, Layout, Part, Spec
 from robotrial.envs.metaworld.tasks import TASKS, Milestones
 from robotrial.envs.stability import require_stable
+from robotrial.envs.views import Views
 from robotrial.physics.cameras import Cameras
 
 CAMERAS = ("corner", "corner2", "corner3", "corner4", "topview", "behindGripper", "gripperPOV")
@@ -31,12 +31,8 @@ _OBJECTS = (
     Part("goal_position", 3, unit="m"),
 )
 
-_MOST_TASKS_DRAWN = 4
-_recently_drawn: list[Cameras] = []
-"""A task's textures and shadow map are large, and a worker may hold all fifty tasks."""
 
-
-class MetaWorld:
+class MetaWorld(Views):
     def __init__(self, task: str, objects: bool, cameras: Mapping[str, tuple[int, int]]) -> None:
         self._task = task
         self._env = env = ALL_V3_ENVIRONMENTS[task]()
@@ -81,31 +77,13 @@ class MetaWorld:
     def raw(self) -> Array:
         return self._observation.copy()
 
-    def render(self, camera: str) -> Image:
-        return self._drawing().render(camera, *self.spec.cameras[camera])
-
     def film(self) -> Image:
         """The corner cameras hang upside down. Policies get them so, but people do not."""
         camera = next(iter(self.spec.cameras))
         frame = self.render(camera)
         return frame[::-1, ::-1].copy() if camera.startswith("corner") else frame
 
-    def depth(self, camera: str) -> Array:
-        return self._drawing().depth(camera, *self.spec.cameras[camera])
-
-    def calibration(self, camera: str) -> Calibration:
-        return self._cameras.calibration(camera, *self.spec.cameras[camera])
-
-    def _drawing(self) -> Cameras:
-        if self._cameras not in _recently_drawn:
-            _recently_drawn.append(self._cameras)
-            if len(_recently_drawn) > _MOST_TASKS_DRAWN:
-                _recently_drawn.pop(0).close()
-        return self._cameras
-
     def close(self) -> None:
-        if self._cameras in _recently_drawn:
-            _recently_drawn.remove(self._cameras)
-        self._cameras.close()
+        super().close()
         # Break the cycle, so that the model's memory is freed now.
         vars(self._env).pop("reset_model", None)

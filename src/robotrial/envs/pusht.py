@@ -1,0 +1,77 @@
+"""PushT, as gym-pusht and LeRobot define it."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from robotrial.core.environment import Benchmark, Scene, Start, Step, Task
+from robotrial.core.errors import InputError, PolicyFault
+from robotrial.core.spec import Array, Image, Layout, Part, Spec
+from robotrial.envs.options import frame_size, shows_objects
+from robotrial.envs.quiet import quietly
+from robotrial.envs.stability import BLOWN_UP
+
+with quietly():
+    import pymunk
+    from gym_pusht.envs import PushTEnv
+
+_TARGET = Part("target", 2, unit="px", mode="absolute", measured_by="agent_position")
+_ACTION = Layout(2, (_TARGET,), (0.0, 0.0), (512.0, 512.0))
+_ROBOT = (Part("agent_position", 2, unit="px"),)
+_OBJECTS = (Part("block_position", 2, unit="px"), Part("block_angle", unit="rad"))
+_FILM_SIZE = 256
+
+
+def benchmark(
+    variant: str | None, /, *, state: object = "robot", image_size: object = 96
+) -> Benchmark:
+    if variant is not None:
+        raise InputError(f"PushT has one task. Write pusht, not pusht:{variant}.")
+    if not hasattr(pymunk.Space, "add_collision_handler"):
+        raise InputError('gym-pusht does not work with pymunk 7. Run: pip install "pymunk<7"')
+    objects, size = shows_objects(state), frame_size(image_size)
+    return Benchmark(
+        (Task("pusht", 300),),
+        lambda _: PushT(objects, size),
+        packages=("gym-pusht", "pymunk"),
+        conforms=True,
+    )
+
+
+class PushT:
+    """Progress is the reward: the share of the needed coverage that the block has."""
+
+    def __init__(self, objects: bool, size: tuple[int, int]) -> None:
+        self._env = PushTEnv(obs_type="state")
+        state = Layout.of(*_ROBOT, *(_OBJECTS if objects else ()))
+        self._shown = state.size
+        self.spec = Spec(_ACTION, state, {"image": size}, control_hz=10.0, hold=(0.0, 0.0))
+
+    def reset(self, start: Start) -> Scene:
+        self._observation: Array = self._env.reset(seed=start.seed)[0]
+        instruction = "Push the T-shaped block onto the T-shaped target."
+        return Scene(instruction, object="block", world=self.raw())
+
+    def step(self, action: Array) -> Step:
+        # The simulator follows a target beyond its bounds as it is, so nothing is clipped.
+        self._observation, reward, done, _, info = self._env.step(action)
+        if not np.isfinite(self._observation).all():
+            raise PolicyFault(BLOWN_UP)
+        reward = float(reward)
+        return Step(action.copy(), bool(info["is_success"]), reward, reward=reward, done=bool(done))
+
+    def state(self) -> Array:
+        return self._observation[: self._shown].copy()
+
+    def raw(self) -> Array:
+        return self._observation.copy()
+
+    def render(self, camera: str) -> Image:
+        return self._draw(*self.spec.cameras[camera])
+
+    def film(self) -> Image:
+        return self._draw(_FILM_SIZE, _FILM_SIZE)
+
+    def _draw(self, height: int, width: int) -> Image:
+        frame: Image = self._env._get_img(self._env._draw(), width=width, height=height)
+        return frame

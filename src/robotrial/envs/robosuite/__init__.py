@@ -1,0 +1,65 @@
+"""robosuite's manipulation tasks, under its operational-space pose controller."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import Any
+
+from robotrial.core.environment import Benchmark, Task
+from robotrial.envs.options import frame_size, one_of, shows_objects
+from robotrial.envs.quiet import quietly
+from robotrial.envs.robosuite.environment import CAMERAS, UNWATCHED, Robosuite
+
+_INSTRUCTIONS = {
+    "Lift": "lift the cube",
+    "Stack": "stack the red cube on the green cube",
+    "Door": "turn the handle and open the door",
+    "PickPlace": "put each object in its compartment",
+    "PickPlaceBread": "put the bread in its compartment",
+    "PickPlaceCan": "put the can in its compartment",
+    "PickPlaceCereal": "put the cereal in its compartment",
+    "PickPlaceMilk": "put the milk in its compartment",
+    "NutAssembly": "put each nut on its peg",
+    "NutAssemblyRound": "put the round nut on the round peg",
+    "NutAssemblySquare": "put the square nut on the square peg",
+    "ToolHang": "fit the hook into the stand and hang the wrench on it",
+    "Wipe": "wipe the marks off the table",
+    "TwoArmLift": "lift the pot by its handles and keep it level",
+    "TwoArmHandover": "hand the hammer to the other arm",
+    "TwoArmPegInHole": "put the peg through the hole",
+    "TwoArmTransport": "move the hammer to the far bin and the cube to the rubbish bin",
+}
+_ROBOTS = ("Panda", "Sawyer", "IIWA", "Jaco", "Kinova3", "UR5e")
+_MAX_STEPS = 1000  # robosuite's own default horizon
+
+
+def benchmark(
+    variant: str | None,
+    /,
+    *,
+    robot: object = "Panda",
+    state: object = "robot",
+    camera: object = CAMERAS,
+    image_size: object = 256,
+) -> Benchmark:
+    """`variant` is a task. Tasks for two arms get two of `robot`."""
+    with quietly():
+        robosuite = import_module("robosuite")
+    installed = [name for name in _INSTRUCTIONS if name in robosuite.ALL_ENVIRONMENTS]
+    task = one_of("robosuite task", variant, installed)
+    robots = [one_of("robot", robot, _ROBOTS)] * (2 if task.startswith("TwoArm") else 1)
+    objects, size = shows_objects(state), frame_size(image_size)
+
+    def build(_: str) -> Robosuite:
+        with quietly():
+            env = robosuite.make(task, robots=robots, **_pose_control(robosuite), **UNWATCHED)
+        return Robosuite(env, _INSTRUCTIONS[task], objects, camera, size)
+
+    return Benchmark((Task(task, _MAX_STEPS),), build, packages=("robosuite", "mujoco"))
+
+
+def _pose_control(robosuite: Any) -> dict[str, object]:
+    """From version 1.5 on, it is the default."""
+    if hasattr(robosuite, "load_composite_controller_config"):
+        return {}
+    return {"controller_configs": robosuite.load_controller_config(default_controller="OSC_POSE")}

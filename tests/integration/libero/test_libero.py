@@ -1,0 +1,114 @@
+import numpy as np
+import pytest
+from integration.unmodified import assert_matches, record
+
+from robotrial.core.environment import Start
+from robotrial.core.errors import InputError
+from robotrial.envs import check_environment, open_benchmark
+from robotrial.envs.libero import _instruction
+from robotrial.envs.libero.stored_states import read_states
+
+IN_A_DRAWER = 4  # a task whose fixtures have samplers of their own
+
+
+@pytest.fixture(scope="module", autouse=True)
+def own_configuration(tmp_path_factory):
+    """LIBERO's file in the home folder may point at another installation."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LIBERO_CONFIG_PATH", str(tmp_path_factory.mktemp("libero")))
+        yield
+
+
+@pytest.fixture
+def assets(data):
+    return {"assets": str(data / "libero_assets")}
+
+
+def build(task, args):
+    benchmark = open_benchmark("libero:libero_spatial", args | {"task_ids": task})
+    return benchmark.build(benchmark.tasks[0].name)
+
+
+def test_it_matches_the_usual_script_step_for_step_and_pixel_for_pixel(opengl, assets, tmp_path):
+    actions = np.random.default_rng(0).uniform(-1.5, 1.5, (6, 7))
+    truth = record(tmp_path, "libero", actions, seed=7, task=IN_A_DRAWER, index=3, **assets)
+    assert_matches(build(IN_A_DRAWER, assets), Start(3, 7), actions, truth)
+
+
+def test_it_conforms(opengl, assets):
+    args = assets | {"task_ids": IN_A_DRAWER, "image_size": 32}
+    assert check_environment("libero:spatial", args) is None
+
+
+def scripted_actions(env, side):
+    """Grip the bowl by its rim, carry it over the plate, and put it down."""
+    bowl = env.raw()["akita_black_bowl_1_pos"]
+    rim = bowl + np.array([0, 0.045 * side, 0.03])
+    for steps, height, grip in (35, 0.1, -1), (25, 0, -1), (12, 0, 1), (20, 0.12, 1):
+        for _ in range(steps):
+            yield rim + np.array([0, 0, height]) - env.state()[:3], grip
+    for steps, height, grip in (35, 0.12, 1), (25, 0.015, 1), (20, 0.015, -1):
+        for _ in range(steps):
+            seen = env.raw()
+            yield seen["plate_1_pos"] + (0, 0, height) - seen["akita_black_bowl_1_pos"], grip
+
+
+@pytest.mark.parametrize(("task", "side"), [(0, -1), (2, 1)])
+def test_a_scripted_policy_really_succeeds(assets, task, side):
+    env = build(task, assets)
+    for index in range(2):
+        env.reset(Start(index, 100 + index))
+        successes = [
+            env.step(np.array([*(12 * error), 0, 0, 0, grip])).success
+            for error, grip in scripted_actions(env, side)
+        ]
+        assert any(successes)
+        assert not any(successes[:120])
+
+
+def test_starts_never_wrap_round(assets):
+    with pytest.raises(InputError, match="50 stored starts"):
+        build(0, assets).reset(Start(50, 0))
+
+
+@pytest.mark.parametrize("suite", ["spatial", "object", "goal", "10", "90"])
+def test_tasks_instructions_and_states_are_liberos_own(assets, suite):
+    tasks = open_benchmark(f"libero:{suite}", assets).tasks
+    from libero.libero import benchmark, get_libero_path
+
+    official = benchmark.get_benchmark(f"libero_{suite}")()
+    assert [task.name for task in tasks] == official.get_task_names()
+    for index, task in enumerate(tasks):
+        states = official.get_task_init_states(index)
+        path = f"{get_libero_path('init_states')}/libero_{suite}/{task.name}.pruned_init"
+        assert np.array_equal(read_states(path), states)
+        assert task.stored_starts == len(states)
+        assert _instruction(task.name) == official.get_task(index).language
+
+
+@pytest.mark.parametrize(
+    ("protocol", "limit", "settling"),
+    [("openvla", 220, 10), ("lerobot", 280, 10), ("fastwam", 400, 30), ("libero", 600, 5)],
+)
+def test_a_protocol_sets_the_limit_and_the_settling(assets, protocol, limit, settling):
+    benchmark = open_benchmark("libero:spatial", assets | {"protocol": protocol})
+    env = benchmark.build(benchmark.tasks[0].name)
+    env.reset(Start(0, 0))
+    assert (benchmark.tasks[0].max_steps, env._env.timestep) == (limit, settling)
+
+
+@pytest.mark.parametrize(
+    ("name", "args", "message"),
+    [
+        ("libero", {}, "libero_spatial, libero_object"),
+        ("libero:libero_spatail", {}, "Did you mean 'libero_spatial'"),
+        ("libero:spatial", {"protocol": "pi"}, "openvla, openpi"),
+        ("libero:spatial", {"task_ids": [10]}, "from 0 to 9"),
+        ("libero:spatial", {"assets": "nowhere"}, "assets=FOLDER"),
+        ("libero:spatial", {"camera": "top"}, "agentview"),
+        ("libero:object", {}, "Cannot build"),  # the test folder has only the spatial suite's files
+    ],
+)
+def test_bad_input_is_refused_with_the_fix(assets, name, args, message):
+    with pytest.raises(InputError, match=message):
+        check_environment(name, assets | args)
