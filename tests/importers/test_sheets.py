@@ -191,6 +191,7 @@ def test_typed_quotes_and_repeated_headers(read):
     [
         ("Title\n\nn,success\n1,1\n\n2,half\n", {}, "Row 6 has 'half'.*--failure-value half"),
         ("result\nS\nG\nZ\n", {"success_values": ["S"], "failure_values": ["G"]}, "Row 4"),
+        ("result\nS\n?\n", {"success_values": ["S"]}, "Row 3"),
         ("result\nS\nG\n", {"success_values": ["OK!!?"]}, "No outcome is"),
         ("result\nS\n", {"success_values": ["S"], "failure_values": ["s"]}, "both"),
         ("result,outcome\n1,0\n", {}, "row 1.*--column success=result"),

@@ -34,7 +34,7 @@ def read_delimited(path: Path, columns: Mapping[str, str]) -> Table:
     # A first line of our own fixes the width, whatever stands above the header.
     first = separator.join(f"_{index}" for index in range(width + 1))
     grid = pl.read_csv(
-        f"{first}\n{text}\n".encode(),
+        _padded(f"{first}\n{text}\n", separator).encode(),
         separator=separator,
         infer_schema=False,
         truncate_ragged_lines=True,
@@ -77,6 +77,15 @@ def _requoted(text: str, separator: str) -> str:
     writer = csv.writer(out, delimiter=separator, lineterminator="\n")
     writer.writerows(_rows(text, separator, strict=True))
     return out.getvalue()
+
+
+def _padded(text: str, separator: str) -> str:
+    """End no row with a quote: Polars 1.30 can join such a row, if short, to the next one."""
+    if '"\n' not in text:
+        return text
+    parts = text.split('"')  # every other part lies outside quotes
+    parts[2::2] = [separator + part if part[:1] == "\n" else part for part in parts[2::2]]
+    return '"'.join(parts)
 
 
 def _refuse_overflow(beyond: pl.Series, header: Header) -> None:

@@ -20,6 +20,7 @@ from robotrial.importers.sheets.words import (
 )
 
 _MOST_CODES = 1_000
+_UNCLEAR = ("-", "–", "—", "/", "?")  # as often "not run" as "failed"
 
 
 class Codes:
@@ -90,7 +91,7 @@ class Codes:
         # After --success-value no, a 'yes' is no success: the column may be 'dropped'.
         if code in SUCCESS_WORDS and not (is_score or self._successes & FAILURE_WORDS):
             return True
-        if self._successes and not self._failures:
+        if self._successes and not self._failures and code not in _UNCLEAR:
             self._assumed[cell] = None
             return False
         value = shlex.quote(cell) if len(cell) < 40 and cell.isprintable() else "VALUE"
