@@ -1,0 +1,99 @@
+"""Tables and sentences of differences. Points and relative lift always carry their unit."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from robotrial.core.summary import Comparison, Difference, Summary
+from robotrial.report import wording
+from robotrial.report.table import Cell, Table, tabulate
+from robotrial.report.wording import ABSENT, number, p_value, spaced, span
+
+Labelled = tuple[str, Difference]
+
+
+def forest(title: str, label: str, rows: Sequence[Labelled]) -> Table:
+    """Differences in success rate, each with its interval, p-value and verdict."""
+    figures: dict[str, Callable[[Labelled], Cell | None]] = {
+        "Difference (95% interval)": lambda row: _difference(row[1]),
+        "p": lambda row: Cell(p_value(row[1].p_value)),
+        "Verdict": lambda row: _verdict(row[1]),
+    }
+    return tabulate(title, rows, {label: lambda row: Cell(row[0])}, figures)
+
+
+def comparisons(summary: Summary) -> Table:
+    """Every comparison on the pooled rate."""
+    rows = [(wording.matchup(comparison), comparison) for comparison in summary.comparisons]
+    table = forest("Comparisons", "Candidate vs baseline", rows)
+    return replace(table, caption="p-values carry Holm's correction." if len(rows) > 1 else "")
+
+
+def effects(summary: Summary) -> Table:
+    """Every condition against nominal."""
+    rows = [(wording.under(effect.policy, effect.condition), effect) for effect in summary.effects]
+    return forest("Conditions against nominal", "Policy and condition", rows)
+
+
+def by_task(comparison: Comparison) -> Table:
+    """One comparison on each task. Empty where there is a single task."""
+    rows = [(task.task, task) for task in comparison.by_task]
+    table = forest("By task", "Task", rows if len(rows) > 1 else [])
+    return replace(table, caption="p-values carry Holm's correction over the tasks.")
+
+
+def measures(summary: Summary, comparison: Comparison) -> Table:
+    """One comparison on every measure that both sides have."""
+    rows = [_row("Success, pooled", comparison, _difference(comparison))]
+    if comparison.relative_lift is not None:
+        lift = f"{number(100 * comparison.relative_lift, signed=True)}%"
+        interval = span(comparison.relative_lift_interval, signed=True)
+        rows.append((Cell("Relative lift, pooled"), Cell(lift, interval), Cell(""), Cell("")))
+    if (weighted := comparison.task_weighted) and len(comparison.by_task) > 1:
+        rows.append(_row("Success, task-weighted", weighted, _difference(weighted)))
+    if progress := comparison.progress:
+        rows.append(_row("Progress", progress, _difference(progress)))
+    if time := comparison.time_to_success:
+        unit = next(
+            result.time_to_success.unit
+            for result in summary.results
+            if result.policy == comparison.baseline and result.time_to_success
+        )
+        rows.append(_row("Time to success", time, _difference(time, unit, 1, 2)))
+    header = tuple(map(Cell, ("Measure", "Difference (95% interval)", "p", "Verdict")))
+    known = tuple(row for row in rows if row[1].text != ABSENT)
+    return Table(wording.matchup(comparison), header, known)
+
+
+def design(comparison: Comparison) -> str:
+    """How the comparison was made, and why."""
+    reason = comparison.design_reason.rstrip(".")
+    sentences = [f"{comparison.design.capitalize()}: {reason}."]
+    if comparison.p_value is not None:
+        sentences.append(f"Method: {comparison.method.rstrip('.')}.")
+    if comparison.stopped_after is not None:
+        sentences.append(f"Stopped after {wording.counted(comparison.stopped_after, 'pair')}.")
+    return " ".join(sentences)
+
+
+def _row(name: str, tested: Difference, cell: Cell) -> tuple[Cell, ...]:
+    figure = replace(cell, share=None, interval=None)
+    return Cell(name), figure, Cell(p_value(tested.p_value)), _verdict(tested)
+
+
+def _difference(
+    tested: Difference, unit: str = "points", scale: float = 100, decimals: int = 1
+) -> Cell:
+    if tested.difference is None:
+        return Cell(ABSENT)
+    return Cell(
+        f"{number(scale * tested.difference, decimals, signed=True)} {unit}",
+        span(tested.difference_interval, scale, decimals, signed=True),
+        share=tested.difference,
+        interval=tested.difference_interval,
+    )
+
+
+def _verdict(tested: Difference) -> Cell:
+    return Cell(spaced(tested.verdict), tone=tested.verdict)

@@ -1,0 +1,108 @@
+"""The trials as one table for other tools, each row with its whole record."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import polars as pl
+
+from robotrial.analysis import Analysis
+from robotrial.core.errors import InputError
+from robotrial.core.evidence import TRIAL_COLUMNS
+from robotrial.core.summary import Summary
+from robotrial.report.files import replacing
+from robotrial.store import paths
+
+_RECORD = {
+    "checkpoint": pl.String,
+    "checkpoint_hash": pl.String,
+    "dataset_revision": pl.String,
+    "code_commit": pl.String,
+    "code_dirty": pl.Boolean,
+    "action_steps": pl.Int64,
+}
+_RIG = {"environment": pl.String, "control_hz": pl.Float64, "gpu": pl.String, "run": pl.String}
+_PERCENTILES = {"latency_p50_ms": 0.5, "latency_p95_ms": 0.95}
+_FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"
+
+
+def export_trials(analysis: Analysis, path: Path) -> None:
+    """Write one row a trial as .csv or .parquet. `video` and `steps_file` are relative to `run`.
+
+    In CSV, text that a spreadsheet would run as a formula gets a leading apostrophe.
+    """
+    kind = path.suffix.lower()
+    if kind not in (".csv", ".parquet") or path.is_dir():
+        raise InputError(f"Cannot export to {path}. Name a .csv or .parquet file.")
+    _refuse_overwriting(analysis.summary, path)
+    table = _table(analysis)
+    with replacing(path) as scratch:
+        if kind == ".parquet":
+            table.write_parquet(scratch)
+        else:
+            defused = table.with_columns(pl.col(pl.String).str.replace(_FORMULA, "'${1}"))
+            defused.write_csv(scratch)
+
+
+def _refuse_overwriting(summary: Summary, path: Path) -> None:
+    target = path.resolve()
+    for source in summary.sources:
+        run = source.folder and source.folder.resolve()
+        if run and target in (run / paths.PLAN, run / paths.TRIALS):
+            raise InputError(f"{path} is part of the run. Export under another name.")
+
+
+def _table(analysis: Analysis) -> pl.DataFrame:
+    trials = analysis.trials
+    plain = [name for name, dtype in TRIAL_COLUMNS.items() if not dtype.is_nested()]
+    return (
+        trials.lazy()
+        .join(_latencies(trials), on="row", how="left")
+        .join(_records(analysis), on=["source", "policy"], how="left")
+        .join(_steps_files(analysis), on="row", how="left")
+        .sort("row")
+        .select(*plain, "steps_file", *_PERCENTILES, *_RECORD, *_RIG)
+        .collect()
+    )
+
+
+def _latencies(trials: pl.DataFrame) -> pl.LazyFrame:
+    """Each trial's percentiles by the rule of `stats.quantile`, for all trials at once."""
+    value, count = pl.col("latency_ms"), pl.col("latency_counts")
+    return (
+        trials.lazy()
+        .select("row", value, count)
+        .filter(value.list.len() > 0)
+        .explode("latency_ms", "latency_counts")
+        .sort("row", value)
+        .group_by("row")
+        .agg(
+            value.filter(count.cum_sum() > ((count.sum() - 1) * share).ceil()).first().alias(name)
+            for name, share in _PERCENTILES.items()
+        )
+    )
+
+
+def _records(analysis: Analysis) -> pl.LazyFrame:
+    rows = [
+        (
+            index,
+            policy.name,
+            *(getattr(policy, name) for name in _RECORD),
+            source.protocol.environment,
+            source.protocol.control_hz,
+            source.provenance.gpu,
+            str(source.folder or source.name),
+        )
+        for index, source in enumerate(analysis.summary.sources)
+        for policy in source.policies
+    ]
+    keys = {"source": analysis.trials["source"].dtype, "policy": pl.String}
+    return pl.LazyFrame(rows, schema={**keys, **_RECORD, **_RIG}, orient="row")
+
+
+def _steps_files(analysis: Analysis) -> pl.LazyFrame:
+    runs = [index for index, source in enumerate(analysis.summary.sources) if source.folder]
+    stored = analysis.trials.filter(pl.col("source").is_in(runs), pl.col("steps").is_not_null())
+    files = pl.Series(list(map(paths.steps_file, stored["trial"])), dtype=pl.String)
+    return stored.select("row", steps_file=files).lazy()

@@ -1,0 +1,74 @@
+"""The HTML report: one page that opens from disk and needs no network."""
+
+from __future__ import annotations
+
+import math
+from pathlib import Path
+
+import polars as pl
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from robotrial.analysis import Analysis
+from robotrial.core.errors import InputError
+from robotrial.report import charts, differences, gallery, provenance, results, wording
+from robotrial.report.files import replacing
+from robotrial.report.media import Media, first_frames
+from robotrial.report.table import Table
+from robotrial.report.trial_list import trial_list
+
+_MOST_DETAILED = 24
+"""Comparisons that get a section of their own. The forest plot has them all."""
+
+
+def write_report(analysis: Analysis, path: Path) -> None:
+    """Write the page, with the traces and any copied videos in `<name>_files` beside it.
+
+    Videos are linked where the page lies inside their run folder, and copied otherwise. A failure
+    leaves any earlier page as it was.
+    """
+    if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
+        raise InputError(f"A report is an HTML file, which {path} is not. Use a name.html.")
+    summary = analysis.summary
+    sample = gallery.random_sample(analysis)
+    filmed = analysis.trials.filter(pl.col("video").is_not_null())
+    detailed = [(c, gallery.disagreements(filmed, c)) for c in summary.comparisons[:_MOST_DETAILED]]
+    shown = [*sample, *(lineup for _, lineups in detailed for lineup in lineups)]
+    media = Media(path.parent.resolve() / path.name)
+    media.gather(analysis, [clip.row for lineup in shown for clip in lineup.clips])
+    policies = dict.fromkeys(result.policy for result in summary.results)
+    colours = {policy: index for index, policy in enumerate(policies)}
+    environment = _environment()
+    environment.globals.update(summary=summary, colours=colours, media=media)
+    page = environment.get_template("page.html").stream(
+        sample=sample, detailed=detailed, trials=trial_list(analysis, media.films)
+    )
+    with replacing(path) as scratch:
+        page.dump(str(scratch), encoding="utf-8")
+    media.prune()
+
+
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("robotrial.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals.update(
+        charts=charts,
+        differences=differences,
+        provenance=provenance,
+        results=results,
+        wording=wording,
+        first_frames=first_frames,
+        reach=_reach,
+    )
+    return environment
+
+
+def _reach(table: Table) -> int:
+    """How many points a forest plot's axis runs either side of zero: a round number."""
+    ends = (end for row in table.rows for end in (row[1].share or 0, *(row[1].interval or ())))
+    widest = 100 * max(map(math.fabs, ends), default=0)
+    return next((points for points in (1, 2, 4, 10, 20, 40, 60, 80) if points >= widest), 100)

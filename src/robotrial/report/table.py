@@ -1,0 +1,109 @@
+"""A table of finished text, which the terminal, Markdown and the page each draw in their way."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from robotrial.core.summary import Interval
+from robotrial.report.wording import ABSENT, counted
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A figure with its qualifier. Only the page draws `share` and `interval`."""
+
+    text: str
+    note: str = ""
+    tone: str = ""
+    """A verdict or a gate's outcome, which picks the colour."""
+    policy: str | None = None
+    """The policy whose colour marks this cell."""
+    share: float | None = None
+    interval: Interval | None = None
+
+    def __str__(self) -> str:
+        return f"{self.text} {self.note}".strip()
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows under a header. The first `labels` columns name a row, and the rest hold figures."""
+
+    title: str
+    header: tuple[Cell, ...]
+    rows: tuple[tuple[Cell, ...], ...]
+    caption: str = ""
+    labels: int = 1
+
+    def __bool__(self) -> bool:
+        return bool(self.rows) and len(self.header) > self.labels
+
+    def head(self, most: int) -> Table:
+        """The first rows, with a caption that counts the rest."""
+        if len(self.rows) <= most:
+            return self
+        rest = f"{counted(len(self.rows) - most, 'more row')} left out; --json has them all."
+        return replace(self, rows=self.rows[:most], caption=f"{self.caption} {rest}".strip())
+
+    def split(self, figures: int) -> list[Table]:
+        """Tables of at most so many figure columns, each with the labels."""
+
+        def part(row: tuple[Cell, ...], begin: int) -> tuple[Cell, ...]:
+            return row[: self.labels] + row[begin : begin + figures]
+
+        return [
+            replace(
+                self,
+                title=self.title if begin == self.labels else "",
+                header=part(self.header, begin),
+                rows=tuple(part(row, begin) for row in self.rows),
+                caption=self.caption if begin + figures >= len(self.header) else "",
+            )
+            for begin in range(self.labels, len(self.header), figures)
+        ]
+
+
+def tabulate(
+    title: str,
+    items: Iterable[Item],
+    labels: Mapping[str, Callable[[Item], Cell | None]],
+    figures: Mapping[str, Callable[[Item], Cell | None]],
+    caption: str = "",
+) -> Table:
+    """A row for each item. A column in which nothing is known is left out."""
+    rows = list(items)
+    columns = {name: [cell(row) for row in rows] for name, cell in {**labels, **figures}.items()}
+    known = {name: cells for name, cells in columns.items() if any(cells)}
+    return Table(
+        title,
+        header=tuple(Cell(name) for name in known),
+        rows=tuple(
+            tuple(cell or Cell(ABSENT) for cell in row) for row in zip(*known.values(), strict=True)
+        ),
+        caption=caption,
+        labels=len(labels.keys() & known.keys()),
+    )
+
+
+def by_policy(
+    title: str,
+    label: str,
+    columns: Mapping[str, Mapping[str, Cell]],
+    caption: str = "",
+    absent: str = ABSENT,
+) -> Table:
+    """A column for each policy, and a row for each name that any of them has."""
+    names = dict.fromkeys(name for column in columns.values() for name in column)
+    return Table(
+        title,
+        header=(Cell(label), *(Cell(policy, policy=policy) for policy in columns)),
+        rows=tuple(
+            (Cell(name), *(column.get(name, Cell(absent)) for column in columns.values()))
+            for name in names
+        ),
+        caption=caption,
+    )

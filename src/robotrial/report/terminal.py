@@ -1,0 +1,127 @@
+"""The summary in a terminal. Every string is printed as `Text`, so Rich reads no markup in it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from rich import box
+from rich.cells import cell_len
+from rich.console import Console, Group, RenderableType
+from rich.table import Table as Grid
+from rich.text import Text
+
+from robotrial.core.summary import Summary
+from robotrial.report import differences, results, wording
+from robotrial.report.table import Cell, Table
+from robotrial.report.wording import printable
+
+_MOST_ROWS = 50
+_MOST_SENTENCES = 6
+_GAP = 2
+_WIDEST_LABELS = 30
+_STYLES = {
+    "better": "green",
+    "pass": "green",
+    "worse": "red",
+    "fail": "red",
+    "error": "red",
+    "undecided": "yellow",
+    "not_comparable": "yellow",
+    "warning": "yellow",
+    "note": "dim",
+}
+
+
+def print_summary(summary: Summary, console: Console) -> None:
+    """Print the tables, and then what should be read last: verdicts, findings and gates."""
+    for table in _tables(summary):
+        for part in _fitted(table.head(_MOST_ROWS), console.width) if table else ():
+            console.print(_grid(part), "")
+    for block in _conclusions(summary):
+        console.print(block, "")
+    if summary.report:
+        # Unwrapped, so that the path can be clicked or copied.
+        path = printable(str(summary.report))
+        console.print(Text.assemble(("Report: ", "bold"), path), soft_wrap=True)
+
+
+def _tables(summary: Summary) -> Iterator[Table]:
+    yield results.rates(summary)
+    yield results.unscored(summary)
+    for group in list(results.by_condition(summary).values())[:1]:
+        yield results.tasks(group)
+        yield results.failures(group)
+    yield results.latency(summary)
+    yield differences.effects(summary)
+    if len(summary.comparisons) == 1:
+        yield differences.measures(summary, summary.comparisons[0])
+    else:
+        yield differences.comparisons(summary)
+
+
+def _conclusions(summary: Summary) -> Iterator[RenderableType]:
+    said = set()
+    for comparison in summary.comparisons[:_MOST_SENTENCES]:
+        lines = [_text(comparison.sentence, "bold")]
+        for line in (differences.design(comparison), comparison.attribution):
+            if line and line not in said:
+                said.add(line)
+                lines.append(_text(line))
+        yield Group(*lines)
+    for technique in summary.techniques:
+        yield _text(technique.sentence, "bold")
+    if summary.findings:
+        yield _tagged([(f.severity, f.message) for f in summary.findings])
+    if incomplete := wording.incompleteness(summary):
+        yield _text(incomplete, "bold yellow")
+    if summary.gates:
+        yield Group(
+            Text("Gates", "bold"), _tagged([(g.outcome, g.sentence) for g in summary.gates])
+        )
+
+
+def _fitted(table: Table, width: int) -> list[Table]:
+    """Split a table that is too wide, since a figure broken over lines is easily misread."""
+    widths = [
+        max(cell_len(str(cell)) for cell in column) + _GAP
+        for column in zip(table.header, *table.rows, strict=True)
+    ]
+    room = width + _GAP - min(sum(widths[: table.labels]), _WIDEST_LABELS)
+    figures = widths[table.labels :]
+    for count in range(len(figures), 1, -1):
+        if all(sum(figures[at : at + count]) <= room for at in range(0, len(figures), count)):
+            return table.split(count)
+    return table.split(1)
+
+
+def _grid(table: Table) -> RenderableType:
+    grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    for index, (name, *cells) in enumerate(zip(table.header, *table.rows, strict=True)):
+        if index < table.labels:
+            grid.add_column(_text(name.text), overflow="fold")
+        else:
+            least = max(cell_len(str(cell)) for cell in cells)
+            width = max(least, min(cell_len(printable(name.text)), _WIDEST_LABELS))
+            grid.add_column(_text(name.text), justify="right", overflow="fold", width=width)
+    for row in table.rows:
+        grid.add_row(*map(_cell, row))
+    parts = (_text(table.title, "bold cyan"), grid, _text(table.caption, "dim"))
+    return Group(*filter(None, parts))
+
+
+def _tagged(lines: list[tuple[str, str]]) -> Grid:
+    grid = Grid.grid(padding=(0, 1))
+    grid.add_column(no_wrap=True)
+    grid.add_column(overflow="fold")
+    for tag, line in lines:
+        grid.add_row(Text(tag, f"bold {_STYLES[tag]}"), _text(line))
+    return grid
+
+
+def _cell(cell: Cell) -> Text:
+    note = f" {printable(cell.note)}" if cell.note else ""
+    return Text.assemble((printable(cell.text), _STYLES.get(cell.tone, "")), (note, "dim"))
+
+
+def _text(text: str, style: str = "") -> Text:
+    return Text(printable(text), style)
