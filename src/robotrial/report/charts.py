@@ -22,6 +22,11 @@ COLOURS = 8
 
 _INK, _GRID = "#aaaa01", "#aaaa02"
 _SIZE = (6.4, 3.3)
+_STYLE = {
+    "svg.fonttype": "none",
+    "font.size": 10.5,
+    **dict.fromkeys(("axes.edgecolor", "axes.labelcolor", "xtick.color", "ytick.color"), _INK),
+}
 
 
 @dataclass(frozen=True)
@@ -91,16 +96,12 @@ def _delay_lines(summary: Summary) -> Iterator[Line]:
 
 def _draw(lines: Sequence[Line], colours: Mapping[str, int], across: str, up: str) -> Markup:
     # Imported here: it takes half a second, and imported results often have no curve to draw.
-    from matplotlib import rc_context, rcParamsDefault
+    from matplotlib import style
     from matplotlib.figure import Figure
     from matplotlib.ticker import PercentFormatter
 
-    # A user's own style, such as LaTeX text, must not reach the page.
-    style = {name: rcParamsDefault[name] for name in rcParamsDefault if name != "backend"}
-    style |= dict.fromkeys(
-        ("axes.edgecolor", "axes.labelcolor", "xtick.color", "ytick.color"), _INK
-    )
-    with rc_context(style | {"svg.fonttype": "none", "svg.hashsalt": across, "font.size": 10.5}):
+    # Over the default style: a user's own, such as LaTeX text, must not reach the page.
+    with style.context(["default", _STYLE | {"svg.hashsalt": across}]):
         figure = Figure(_SIZE)
         axes = figure.add_axes((0.115, 0.15, 0.865, 0.82), xlabel=across, ylabel=up)
         for line in lines:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -97,7 +98,7 @@ def _records(analysis: Analysis) -> pl.LazyFrame:
         for index, source in enumerate(analysis.summary.sources)
         for policy in source.policies
     ]
-    keys = {"source": analysis.trials["source"].dtype, "policy": pl.String}
+    keys: dict[str, Any] = {"source": analysis.trials["source"].dtype, "policy": pl.String}
     return pl.LazyFrame(rows, schema={**keys, **_RECORD, **_RIG}, orient="row")
 
 

@@ -172,7 +172,7 @@ def _pooled(result: Result) -> Cell:
 
 def _task_weighted(result: Result) -> Cell | None:
     weighted = result.task_weighted
-    return weighted and Cell(percent(weighted.rate), span(weighted.interval))
+    return Cell(percent(weighted.rate), span(weighted.interval)) if weighted else None
 
 
 def _progress(result: Result) -> Cell | None:
@@ -183,7 +183,7 @@ def _progress(result: Result) -> Cell | None:
 
 def _time_to_success(result: Result) -> Cell | None:
     time = result.time_to_success
-    return time and Cell(f"{number(time.mean)} {time.unit}", span(time.interval, 1))
+    return Cell(f"{number(time.mean)} {time.unit}", span(time.interval, 1)) if time else None
 
 
 def _count(count: int | None) -> Cell | None:

@@ -105,7 +105,11 @@ def _grid(table: Table) -> RenderableType:
             grid.add_column(_text(name.text), justify="right", overflow="fold", width=width)
     for row in table.rows:
         grid.add_row(*map(_cell, row))
-    parts = (_text(table.title, "bold cyan"), grid, _text(table.caption, "dim"))
+    parts: list[RenderableType] = [
+        _text(table.title, "bold cyan"),
+        grid,
+        _text(table.caption, "dim"),
+    ]
     return Group(*filter(None, parts))
 
 
