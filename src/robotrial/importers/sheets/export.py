@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import get_args
 
 import polars as pl
 
 from robotrial.core.errors import InputError
 from robotrial.core.evidence import TRIAL_COLUMNS, Evidence, Status, trial_table
-from robotrial.core.records import PolicyRecord
+from robotrial.core.records import Finding, PolicyRecord, ProtocolRecord, Provenance
 from robotrial.importers.common import listed, names_in, quoted
 from robotrial.importers.sheets.labels import conditions_of
 from robotrial.importers.sheets.numbers import decimals
@@ -17,7 +17,18 @@ from robotrial.importers.sheets.options import Options
 from robotrial.importers.sheets.table import ROW, Table
 
 _SIGNATURE = {"policy", "status", "success", "fingerprint"}
-_GUARDED = r"^'('*[=+\-@\t\r])"  # the apostrophe keeps a spreadsheet from running text as a formula
+# The apostrophe keeps a spreadsheet from running text as a formula.
+_GUARDED = r"^'(\s*[=+\-@＝＋－＠]|[\t\r])"
+_OF_POLICY: dict[str, pl.DataType] = {
+    "checkpoint": pl.String(),
+    "checkpoint_hash": pl.String(),
+    "dataset_revision": pl.String(),
+    "code_commit": pl.String(),
+    "code_dirty": pl.Boolean(),
+    "action_steps": pl.Int64(),
+}
+_OF_PROTOCOL: dict[str, pl.DataType] = {"environment": pl.String(), "control_hz": pl.Float64()}
+_RECORD = _OF_POLICY | _OF_PROTOCOL | {"gpu": pl.String()}
 _TRUTHS = {"true": True, "false": False, "1": True, "0": False}
 
 
@@ -30,8 +41,8 @@ def from_text(table: Table) -> pl.DataFrame:
     """An export that was saved as text, with its types back. Lists are not held in text."""
     columns = {}
     for column, name in table.names.items():
-        dtype = TRIAL_COLUMNS.get(name, pl.String())
-        if name and not dtype.is_nested():
+        dtype = (TRIAL_COLUMNS | _RECORD).get(name)
+        if dtype is not None and not dtype.is_nested():
             cells = table.cells[column]
             columns[name] = _typed(cells, dtype)
             bad = (cells.is_not_null() & columns[name].is_null()).arg_true()
@@ -62,15 +73,51 @@ def read(frame: pl.DataFrame, options: Options, source: str) -> Evidence:
         )
     try:
         trials = trial_table(frame.drop("video", strict=False))  # relative to a folder not here
+        records = frame.select(
+            (pl.col(name) if name in frame.columns else pl.lit(None)).cast(dtype).alias(name)
+            for name, dtype in {"policy": pl.String(), **_RECORD}.items()
+        ).unique(maintain_order=True)
     except pl.exceptions.PolarsError:
         raise InputError("Its columns do not have an export's types. Export it again.") from None
     _check(trials)
     return Evidence(
         name=source,
         trials=trials,
-        policies=tuple(PolicyRecord(name=name) for name in names_in(trials, "policy")),
+        policies=tuple(
+            PolicyRecord.model_validate(
+                {"name": name, **_agreed(records.filter(policy=name), _OF_POLICY)}
+            )
+            for name in names_in(trials, "policy")
+        ),
+        protocol=ProtocolRecord.model_validate(_agreed(records, _OF_PROTOCOL)),
+        provenance=Provenance.model_validate(_agreed(records, ["gpu"])),
         conditions=conditions_of(trials, "condition"),
+        findings=tuple(_losses(trials, records, source)),
     )
+
+
+def _agreed(records: pl.DataFrame, names: Iterable[str]) -> dict[str, object]:
+    """The facts that are the same in every row."""
+    return {name: records[name][0] for name in names if records[name].n_unique() == 1}
+
+
+def _losses(trials: pl.DataFrame, records: pl.DataFrame, source: str) -> Iterator[Finding]:
+    """What the run folders would have told the analysis, and a flat table cannot."""
+    for name in _OF_PROTOCOL:
+        values = records[name].drop_nulls().unique(maintain_order=True).to_list()
+        if len(values) > 1:
+            message = (
+                f"{source} mixes trials whose {name} differs ({listed(values)}), so its policies "
+                "may not be comparable. Compare the run folders instead."
+            )
+            yield Finding(code="mixed_protocols", severity="error", message=message)
+    if (trials["status"] == "skipped").any() and trials["fingerprint"].is_not_null().any():
+        message = (
+            f"{source} has skipped trials, as a run that stopped early does. An export does not "
+            "hold the stopping rule, so these intervals and tests would then be too confident. "
+            "Use the run folder."
+        )
+        yield Finding(code="stopping_rule_lost", severity="warning", message=message)
 
 
 def _check(trials: pl.DataFrame) -> None:
