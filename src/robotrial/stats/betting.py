@@ -6,9 +6,9 @@ import math
 
 from robotrial.stats._sequential import SequentialTest
 
-# These set the power, never the error rate. They were tuned on simulated staged scores.
-_LARGEST_STAKE = 0.9
-_PRIOR_SQUARE = 0.5
+# These set the power, never the error rate. They were tuned on simulated and tabletop scores.
+_LARGEST_STAKE = 0.95
+_PRIOR_SQUARE = 0.25
 _TRUST_IN_TREND = 0.75
 _HASTE = 1.1
 
