@@ -11,6 +11,10 @@ from robotrial.analysis.wording import listing
 from robotrial.core.records import REPLICATE_FACTOR, STANDARD_FACTORS
 
 _UNSET = "unset"
+_SPOKEN = {
+    "environment_args": "environment arguments",
+    "control_hz": "the environment's control rate",
+}
 
 
 @dataclass(frozen=True)
@@ -69,5 +73,5 @@ def credit(found: Attribution) -> str:
 
 
 def in_words(names: Iterable[str]) -> str:
-    spoken = [name.replace("_", " ") for name in names]
+    spoken = [_SPOKEN.get(name, name.replace("_", " ")) for name in names]
     return listing(spoken, most=len(spoken))

@@ -10,8 +10,8 @@ import polars as pl
 
 from robotrial import stats
 from robotrial.analysis.arms import Arm
-from robotrial.analysis.attribution import attribute, credit, in_words
-from robotrial.analysis.estimates import estimate, judge, relative_lift, unmeasured
+from robotrial.analysis.attribution import Attribution, attribute, credit, in_words
+from robotrial.analysis.estimates import ALPHA, judge, judge_all, relative_lift, unmeasured
 from robotrial.analysis.matches import Match, Matchmaker
 from robotrial.analysis.pairing import Contrast
 from robotrial.analysis.sentences import sentence, sought_difference
@@ -23,11 +23,13 @@ _FEWEST_FOR_LETTERS = 3
 
 def compare(matches: Sequence[Match], trials: pl.DataFrame) -> list[Comparison]:
     """Holm's correction runs over the matches, for each measure apart."""
+    tested = [match for match in matches if match.comparable and not match.contrast.empty]
+    awaited = sum(match.success is None for match in tested)
     measures = zip(
-        judge([match.success for match in matches]),
-        judge([match.task_weighted for match in matches]),
-        judge([match.progress for match in matches]),
-        judge([match.time_saved for match in matches]),
+        judge([match.success for match in matches], awaited),
+        judge([match.task_weighted for match in matches], awaited),
+        judge([match.progress for match in matches], awaited),
+        judge([match.time_saved for match in matches], awaited),
         strict=True,
     )
     comparisons = []
@@ -35,6 +37,7 @@ def compare(matches: Sequence[Match], trials: pl.DataFrame) -> list[Comparison]:
         found = _outline(match, success if match.comparable else unmeasured("not_comparable"))
         if match.success:
             lift, lift_interval = relative_lift(match.contrast)
+            undecided = success.verdict == "undecided"
             details = {
                 "relative_lift": lift,
                 "relative_lift_interval": lift_interval,
@@ -42,7 +45,7 @@ def compare(matches: Sequence[Match], trials: pl.DataFrame) -> list[Comparison]:
                 "progress": progress if match.progress else None,
                 "time_to_success": _as_time(time_saved, match.baseline.longest_time),
                 "by_task": _by_task(match, success),
-                "trials_needed": _trials_needed(match) if success.verdict == "undecided" else None,
+                "trials_needed": _trials_needed(match, len(tested)) if undecided else None,
                 "disagreements": _disagreements(match, trials),
             }
             found = found.model_copy(update=details)
@@ -52,11 +55,6 @@ def compare(matches: Sequence[Match], trials: pl.DataFrame) -> list[Comparison]:
 
 def _outline(match: Match, success: Difference) -> Comparison:
     factors = attribute(match.baseline.entrant, match.candidate.entrant)
-    credited = credit(factors)
-    if not match.comparable:
-        credited = "The protocols differ, so nothing can be credited to the policies."
-    elif match.agreement.unknown:
-        credited += f" Not known to be the same: {in_words(match.agreement.unknown)}."
     scored = match.contrast.scored()
     counted = match.success and scored.design == "paired"
     baseline_only, candidate_only, _ = scored.cells() if counted else (None, None, None)
@@ -74,11 +72,21 @@ def _outline(match: Match, success: Difference) -> Comparison:
         differs_in=(*match.agreement.differences, *factors.differs_in),
         unknown_factors=factors.unknown,
         unknown_protocol=match.agreement.unknown,
-        attribution=credited,
+        attribution=_credit(match, factors),
         baseline_only=baseline_only,
         candidate_only=candidate_only,
         stopped_after=stopped.duel.pairs if stopped else None,
     )
+
+
+def _credit(match: Match, factors: Attribution) -> str:
+    if not match.comparable:
+        return "The protocols differ, so nothing can be credited to the policies."
+    parts = [credit(factors)]
+    if match.agreement.unknown:
+        parts.append(f"Not known to be the same: {in_words(match.agreement.unknown)}.")
+    parts.append("One checkpoint a side supports a claim about these two, not about a technique.")
+    return " ".join(parts)
 
 
 def _as_time(saved: Difference, longest: float) -> Difference | None:
@@ -95,21 +103,23 @@ def _as_time(saved: Difference, longest: float) -> Difference | None:
 def _by_task(match: Match, success: Difference) -> tuple[TaskDifference, ...]:
     tasks = dict(match.contrast.by_task())
     alone = len(match.contrast.baseline.by_task) == len(match.contrast.candidate.by_task) == 1
-    found = [success] if alone else judge([estimate(contrast) for contrast in tasks.values()])
+    found = [success] if alone else judge_all(tasks.values())
     return tuple(
         TaskDifference(**dict(difference), task=match.baseline.task_names[task])
         for task, difference in zip(tasks, found, strict=False)
     )
 
 
-def _trials_needed(match: Match) -> int:
-    """For 80% power, were the rates as seen."""
+def _trials_needed(match: Match, comparisons: int) -> int:
+    """For 80% power, were the rates as seen, in a study with as many comparisons."""
     scored = match.contrast.scored()
     baseline = scored.baseline.mean
     gap = sought_difference(scored.candidate.mean - baseline)
     candidate = baseline + gap if 0 <= baseline + gap <= 1 else baseline - gap
     correlation = _correlation(scored) if scored.paired else None
-    return stats.trials_for_difference(baseline, candidate, correlation=correlation)
+    return stats.trials_for_difference(
+        baseline, candidate, correlation=correlation, confidence=1 - ALPHA / comparisons
+    )
 
 
 def _correlation(scored: Contrast) -> float:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from robotrial.analysis.arms import Arm
-from robotrial.analysis.estimates import estimate, judge
+from robotrial.analysis.estimates import judge_all
 from robotrial.analysis.pairing import Contrast, choose_design
 from robotrial.core.summary import Effect
 from robotrial.core.trial import NOMINAL, Condition
@@ -20,7 +20,7 @@ def effects(arms: Mapping[tuple[str, str], Arm]) -> tuple[Effect, ...]:
         if arm.condition != NOMINAL.name and (arm.policy, NOMINAL.name) in arms
     ]
     contrasts = [_contrast(arms[arm.policy, NOMINAL.name], arm) for arm in varied]
-    judged = judge([estimate(contrast) for contrast in contrasts])
+    judged = judge_all(contrasts)
     return tuple(
         Effect(
             **dict(difference),

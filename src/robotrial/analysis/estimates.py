@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -93,11 +93,20 @@ def weakest(cases: Sequence[Estimate]) -> Estimate:
     )
 
 
-def judge(family: Sequence[Estimate | None]) -> list[Difference]:
-    """Verdicts for estimates that are looked at together, with Holm's correction."""
+def judge(family: Sequence[Estimate | None], awaited: int = 0) -> list[Difference]:
+    """Verdicts for estimates that are looked at together, with Holm's correction.
+
+    `awaited` counts the members that have no outcomes yet. They stay in the family, or an
+    unfinished run would be corrected less than the finished one.
+    """
     raw = [1.0 if one.settled else one.p_value for one in family if one is not None]
-    adjusted = iter(stats.holm(raw))
+    adjusted = iter(stats.holm(raw + [1.0] * awaited))
     return [unmeasured() if one is None else _judged(one, next(adjusted)) for one in family]
+
+
+def judge_all(contrasts: Iterable[Contrast]) -> list[Difference]:
+    family = [estimate(contrast) for contrast in contrasts]
+    return judge(family, awaited=family.count(None))
 
 
 def unmeasured(verdict: Verdict = "undecided") -> Difference:

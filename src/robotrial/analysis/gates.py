@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 from robotrial import stats
 from robotrial.analysis.arms import Arm
-from robotrial.analysis.estimates import estimate, pooled, task_weighted
+from robotrial.analysis.estimates import Estimate, estimate, pooled, task_weighted
 from robotrial.analysis.intervals import CONFIDENCE, hull, independent_counts, sequence
 from robotrial.analysis.matches import Match
+from robotrial.analysis.pairing import Contrast
 from robotrial.analysis.samples import Sample
 from robotrial.analysis.wording import count, percent, points, signed, under
 from robotrial.core.errors import InputError
@@ -63,7 +65,7 @@ def margin_gate(arm: Arm, baseline: str, match: Match | None, margin: float) -> 
         reason = f"the two are not comparable, since {match.agreement.reason}"
         return _gate(arm, requirement, "undecided", reason)
     # Easier tasks must not carry a candidate through, so unequal mixes are also weighted.
-    estimators = [pooled, task_weighted] if match and match.unequal_mix else [pooled]
+    estimators = [_pooled, task_weighted] if match and match.unequal_mix else [_pooled]
     contrast = match.contrast if match else None
     found = [one for way in estimators if (one := estimate(contrast, way, _ONE_SIDED))]
     if not (found and contrast):
@@ -82,6 +84,15 @@ def withhold(gate: Gate) -> Gate:
         return gate
     text = f"{gate.policy} is undecided ({gate.requirement}): an error was found in the trials."
     return gate.model_copy(update={"outcome": "undecided", "sentence": text})
+
+
+def _pooled(contrast: Contrast, confidence: float) -> Estimate:
+    """Against a margin, the score interval keeps each side's error better than Newcombe's."""
+    found = pooled(contrast, confidence)
+    if contrast.design != "unpaired" or contrast.anytime:
+        return found
+    limits = stats.miettinen_nurminen(*contrast.counts(), confidence=confidence)
+    return replace(found, interval=limits)
 
 
 def _rate_limits(sample: Sample) -> Interval:

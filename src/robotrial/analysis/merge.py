@@ -85,6 +85,8 @@ def _check(sources: Sequence[Evidence]) -> None:
     for source in sources:
         if (source.trials["status"] == "skipped").all():
             raise InputError(f"{source.name} has no outcomes. Fill in or run its trials first.")
+        if not source.trials["progress"].is_between(0, 1).all():
+            raise InputError(f"{source.name} has progress outside 0 to 1. Give it as a fraction.")
     for one, other in combinations(sources, 2):
         if one.folder and other.folder:
             same = one.folder.resolve() == other.folder.resolve()

@@ -89,7 +89,6 @@ def contrast(baseline: Sample, candidate: Sample, paired: bool) -> Contrast:
 def choose_design(baseline: Sample, candidate: Sample) -> tuple[Contrast, str]:
     """The contrast that the starts allow, and the reason for it in words."""
     shared = contrast(baseline, candidate, paired=True)
-    # A trial with no outcome may have no fingerprint either, so it is no evidence of sharing.
     if _overlaps(baseline, shared.baseline) and _overlaps(candidate, shared.candidate):
         chosen = shared
         reason = (
@@ -112,4 +111,6 @@ def choose_design(baseline: Sample, candidate: Sample) -> tuple[Contrast, str]:
 
 
 def _overlaps(whole: Sample, shared: Sample) -> bool:
-    return len(shared) > 0 and len(shared.scored) >= LEAST_OVERLAP * len(whole.scored)
+    """A trial with no outcome is no evidence of sharing, and must stay in the worst case."""
+    enough = len(shared.scored) >= LEAST_OVERLAP * len(whole.scored)
+    return len(shared) > 0 and enough and shared.missing == whole.missing

@@ -9,7 +9,7 @@ from robotrial.analysis.estimates import ALPHA
 from robotrial.analysis.matches import Match
 from robotrial.analysis.wording import change, count, listing, points, signed, under
 from robotrial.core.records import Finding
-from robotrial.core.summary import Comparison
+from robotrial.core.summary import Comparison, Difference
 
 _NO_DIFFERENCE = 0.001
 _WORTH_FINDING = 0.05
@@ -34,8 +34,8 @@ def sentence(match: Match, found: Comparison) -> str:
     else:
         parts = [f"{candidate} is {found.verdict} than {baseline}: {figures}."]
     if match.planned and match.planned.on == "progress" and found.progress:
-        parts = [_on_progress(found), f"On success, {parts[0]}"]
-    elif found.stopped_after:
+        parts = [_on_progress(found, found.progress), f"On success, {parts[0]}"]
+    elif found.stopped_after and found.verdict != "undecided":
         parts.append(f"This was decided after {count(found.stopped_after, 'pair')}.")
     if _reversed_by_weighting(found):
         parts.append("With each task counting equally, the difference points the other way.")
@@ -50,11 +50,8 @@ def sentence(match: Match, found: Comparison) -> str:
     return " ".join(parts)
 
 
-def _on_progress(found: Comparison) -> str:
-    progress = found.progress
-    assert progress is not None
-    assert progress.difference is not None
-    figures = change(progress.difference, progress.difference_interval)
+def _on_progress(found: Comparison, progress: Difference) -> str:
+    figures = change(progress.difference or 0, progress.difference_interval)
     if found.stopped_after is None:
         return f"On progress, {found.candidate} against {found.baseline} is undecided: {figures}."
     return (
@@ -74,27 +71,29 @@ def cautions(match: Match, found: Comparison) -> Iterator[Finding]:
     pair = f"{policies}{under(found.condition)}"
     if not match.comparable:
         message = f"{policies} ran under different rules: {match.agreement.reason}."
-        yield Finding(code="not_comparable", severity="warning", message=message)
+        yield _warning("not_comparable", message)
         return
     changed = attribute(match.baseline.entrant, match.candidate.entrant).changed
-    warnings = {
-        "several_factors": len(changed) > 1
-        and f"{policies} differ in {in_words(changed)}, so no one of these can take the credit.",
-        "unequal_task_mix": match.unequal_mix
-        and f"{pair} spread their trials differently over the tasks, which alone can move the "
-        "pooled rates apart. Read the task-weighted difference.",
-        "tasks_disagree": _opposite_tasks(pair, found),
-        "no_progress": match.planned
-        and match.planned.on == "progress"
-        and match.success
-        and not match.progress
-        and "The run was to stop on progress, which some trials do not measure. Stop on success.",
-    }
-    for code, text in warnings.items():
-        if isinstance(text, str):
-            yield Finding(code=code, severity="warning", message=text)
+    if len(changed) > 1:
+        message = f"{policies} differ in {in_words(changed)}, so no one of these takes the credit."
+        yield _warning("several_factors", message)
+    if match.unequal_mix:
+        yield _warning(
+            "unequal_task_mix",
+            f"{pair} spread their trials differently over the tasks, which alone can move the "
+            "pooled rates apart. Read the task-weighted difference.",
+        )
+    if opposite := _opposite_tasks(pair, found):
+        yield _warning("tasks_disagree", opposite)
+    if match.planned and match.planned.on == "progress" and match.success and not match.progress:
+        message = "The run was to stop on progress, which some trials lack. Stop on success."
+        yield _warning("no_progress", message)
     if edge := _edge(match, found):
         yield Finding(code="borderline", severity="note", message=f"For {pair}, {edge}")
+
+
+def _warning(code: str, message: str) -> Finding:
+    return Finding(code=code, severity="warning", message=message)
 
 
 def _opposite_tasks(pair: str, found: Comparison) -> str | None:

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 import polars as pl
 
 from robotrial.core.evidence import Evidence
-from robotrial.core.trial import NOMINAL
 
 
 def identify_starts(trials: pl.DataFrame, sources: Sequence[Evidence]) -> pl.DataFrame:
@@ -16,32 +15,28 @@ def identify_starts(trials: pl.DataFrame, sources: Sequence[Evidence]) -> pl.Dat
     - `start_id` is equal only where a start is really shared: a run's fingerprint, or an import's
       declared start, on the same task. A trial with neither has a number of its own.
     - `control_id` is the `start_id` of the nominal trial that this one departs from.
-    - `slot` is the start that a run's plan asked for; null for an import.
+    - `slot` is the start that a run's plan asked for, and `measured` the one that it got.
+    - `scene` tells apart the conditions that declare a change of scene; null for the others.
     """
-    runs = [index for index, source in enumerate(sources) if _is_run(source)]
-    moved = {c.name for source in sources for c in source.conditions if "scene" in c.changes}
-    asked = pl.when(pl.col("seed").is_not_null()).then(pl.col("seed").hash())
-    asked = asked.when(pl.col("start").is_not_null()).then(pl.struct("source", "start").hash())
-    is_run = pl.col("source").is_in(runs)
+    is_run = pl.col("source").is_in([i for i, source in enumerate(sources) if _is_run(source)])
+    moved = [c.name for source in sources for c in source.conditions if "scene" in c.changes]
     keys = trials.select(
         "row",
-        moved=pl.col("condition").is_in(list(moved - {NOMINAL.name})),
-        scene=pl.col("condition").hash(),
-        slot=pl.when(is_run).then(_on_task("slot", asked)),
-        measured=_on_task("fingerprint", pl.col("fingerprint")),
-        declared=pl.when(~is_run).then(_on_task("declared", pl.col("start"))),
+        "source",
+        scene=pl.when(pl.col("condition").is_in(moved)).then(pl.col("condition").hash()),
+        slot=pl.when(is_run).then(_on_task("start", "seed")),
+        measured=_on_task("fingerprint"),
+        declared=pl.when(~is_run).then(_on_task("start")),
     )
-    keys = keys.with_columns(scene=pl.when("moved").then("scene"))
-    # A trial that has not run has no fingerprint, and stands for the start that it would get.
-    twin = pl.col("measured").max().over("slot", "scene")
-    planned = pl.when(pl.col("slot").is_not_null()).then(pl.coalesce(twin, "slot"))
-    key = pl.coalesce("measured", "declared", planned, pl.col("row").hash())
+    key = pl.coalesce("measured", "declared", pl.col("row").hash())
+    if keys.select((pl.col("slot").is_not_null() & pl.col("measured").is_null()).any()).item():
+        key = pl.coalesce("measured", _expected(), key)
     keys = keys.with_columns(start_id=key.rank("dense").cast(pl.Int64))
     control = pl.col("start_id")
     if moved:
-        unmoved = pl.when(~pl.col("moved")).then("start_id").max().over("slot")
-        follows = pl.when(pl.col("moved") & pl.col("slot").is_not_null()).then(unmoved)
-        control = pl.coalesce(follows, "start_id")
+        unmoved = pl.when(pl.col("scene").is_null()).then("start_id").max().over("slot")
+        follows = pl.col("scene").is_not_null() & pl.col("slot").is_not_null()
+        control = pl.coalesce(pl.when(follows).then(unmoved), "start_id")
     return keys.select("start_id", "slot", "scene", "measured", control_id=control)
 
 
@@ -50,5 +45,18 @@ def _is_run(source: Evidence) -> bool:
     return source.folder is not None or source.trials["fingerprint"].is_not_null().any()
 
 
-def _on_task(kind: str, value: pl.Expr) -> pl.Expr:
-    return pl.when(value.is_not_null()).then(pl.struct("task", value.alias(kind)).hash(len(kind)))
+def _on_task(*columns: str) -> pl.Expr:
+    """A key from the task and these columns. The seed keeps the kinds of key apart."""
+    known = pl.any_horizontal(pl.col(*columns).is_not_null())
+    return pl.when(known).then(pl.struct("task", *columns).hash(seed=len("".join(columns))))
+
+
+def _expected() -> pl.Expr:
+    """The start that a run's trial with no fingerprint, such as a pending one, stands for."""
+    return pl.when(pl.col("slot").is_not_null()).then(
+        pl.coalesce(
+            pl.col("measured").max().over("source", "slot", "scene"),
+            pl.col("measured").max().over("slot", "scene"),
+            pl.struct("source", "slot").hash(),
+        )
+    )
