@@ -175,9 +175,12 @@ def test_a_tap_between_two_control_steps_is_a_collision():
     assert [event.detail for event in step.incidents] == [f"hand with {other.name}"]
 
 
-def test_a_drawer_that_slides_open_without_being_pulled_is_not_success():
+def test_a_drawer_that_was_knocked_open_is_not_success_even_if_then_held():
     env = started("open-drawer")
     env.data.qvel[env.model.body(target(env).name).dofadr[0]] = 2.0
     steps = act(env, env.spec.hold, 20)
+    x, y, z, yaw = target(env).pose
+    steps += go(env, x, y, 0.12, OPEN, yaw) + go(env, x, y, z, OPEN) + go(env, x, y, z, CLOSE)
     assert target(env).travel > 0.09
+    assert "grasped" in kinds(steps)
     assert not succeeded(steps)

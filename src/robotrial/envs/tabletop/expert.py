@@ -12,19 +12,19 @@ from robotrial.core.spec import Array
 from robotrial.envs.tabletop.moves import OPEN, SKILLS, Move
 from robotrial.envs.tabletop.snapshot import Pose, Snapshot
 
-_GAIN = 0.6
+_GAIN = 0.4  # low enough to stay stable when actions arrive a few steps late
 _PATIENCE = 30  # steps on one move, after which it counts as made
 
 # Each flaw at a noise level of 1.
-_TREMOR = 0.2  # standard deviation of each action
-_MISREADS = 0.15  # chance of going for the wrong thing
+_TREMOR = 0.17  # standard deviation of each action
+_MISREADS = 0.2  # chance of going for the wrong thing
 _FUMBLES = 0.02  # chance on each step of carrying that the fingers open
 # Standard deviations, in metres, of where it believes the target and the destination to be.
 _MISJUDGES = {
-    "place": (0.028, 0.060),
-    "stack": (0.025, 0.019),
-    "push": (0.020, 0.036),
-    "open": (0.022, 0.0),
+    "place": (0.029, 0.060),
+    "stack": (0.024, 0.018),
+    "push": (0.022, 0.038),
+    "open": (0.026, 0.0),
 }
 
 
@@ -46,7 +46,8 @@ class Expert:
 
     def reset(self, seed: int) -> None:
         self._rng = np.random.default_rng(seed)
-        self._errors = (self._noise * self._rng.normal(size=(2, 2))).tolist()
+        # Small errors do no harm, so a linear scale would leave low levels nearly perfect.
+        self._errors = (self._noise**0.75 * self._rng.normal(size=(2, 2))).tolist()
         self._misreads = self._rng.random() < self._noise * _MISREADS
         self._plan: list[Move] = []
         self._steps_on_move = 0

@@ -131,14 +131,17 @@ class Open(Goal):
     skill = "open"
     stages = ("reached", "grasped", "ajar", "opened")
     target_kind = "drawer"
-    _pulled = False
+    _travel = 0.0
+    _pulled = 0.0  # the part of its travel that it made while its knob was held
 
     def milestones(self, now: Snapshot) -> tuple[bool, ...]:
         drawer = now.things[now.target]
         held = now.held == now.target and _within_reach(drawer, now)
-        self._pulled = drawer.travel > _AJAR and (held or self._pulled)
-        opened = self._pulled and drawer.still and self.arrived(drawer, now)
-        return self.reached(now), held, self._pulled, opened
+        gained = drawer.travel - self._travel if held else 0.0
+        self._pulled = min(max(self._pulled + gained, 0.0), drawer.travel)
+        self._travel = drawer.travel
+        ajar = self._pulled > _AJAR
+        return self.reached(now), held, ajar, ajar and drawer.still and self.arrived(drawer, now)
 
     def arrived(self, thing: ThingState, now: Snapshot) -> bool:
         return thing.travel > _OPEN

@@ -66,8 +66,7 @@ class Controller:
 
 TOP_DOWN = Controller()
 
-# Kinematics and limits are from "Robot and interface specifications" in Franka's FCI manual.
-# Radii and masses are ours.
+# The Franka Panda's published kinematics and limits. Radii and masses are ours.
 PANDA = Arm(
     links=(
         Link(0.0, 0.333, 0.0, (-2.8973, 2.8973), 87, 0.0, 0.058, 2.5),

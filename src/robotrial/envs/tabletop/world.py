@@ -76,7 +76,7 @@ class World:
     def _snapshot(self, touched: Contacts) -> Snapshot:
         design, servo = self._design, self.servo
         opening, asked = servo.gap()
-        held = self._between_fingers() if opening - asked > _SQUEEZE else None
+        held = self._between_fingers(touched) if opening - asked > _SQUEEZE else None
         return Snapshot(
             servo.hand(),
             servo.aim,
@@ -132,8 +132,8 @@ class World:
             self._contacts = frozenset((min(pair), max(pair)) for pair in named)
         return self._contacts
 
-    def _between_fingers(self) -> int | None:
+    def _between_fingers(self, touched: Contacts) -> int | None:
         for index, name in enumerate(self._names):
-            if all((min(name, finger), max(name, finger)) in self._contacts for finger in FINGERS):
+            if all((min(name, finger), max(name, finger)) in touched for finger in FINGERS):
                 return index
         return None
