@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-
 from analysis.tables import PROTOCOL, evidence, run
+
 from robotrial.analysis import analyse
 from robotrial.core.environment import Task
 from robotrial.core.records import Stopping

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from robotrial.analysis.merge import Entrant, Merged
-from robotrial.analysis.samples import Floats, Integers, Sample, groups
+from robotrial.analysis.samples import Floats, Integers, Sample, sample_order
 from robotrial.core.trial import NOMINAL
 
 
 @dataclass(frozen=True)
 class Arm:
-    """Every array holds the arm's trials in plan order, without those that were skipped."""
+    """Every array holds the arm's trials in a sample's order, without those that were skipped."""
 
     entrant: Entrant
     condition: str
@@ -59,7 +59,7 @@ class Arm:
         missing = self.success.missing
         if missing == len(values) or np.isnan(values).sum() > missing:
             return None
-        return self.success.with_values(values, binary=False)
+        return replace(self.success, values=values, binary=False)
 
 
 def split_arms(merged: Merged) -> dict[tuple[str, str], Arm]:
@@ -82,9 +82,12 @@ def split_arms(merged: Merged) -> dict[tuple[str, str], Arm]:
     table = table.hstack(merged.starts.select("start_id", "control_id"))
     columns = {name: table[name].to_numpy() for name in table.columns}
     arms = {}
-    for code, planned in groups(columns["arm"]):
+    by_arm = table.group_by("arm").agg("row").sort("arm")
+    for code, rows in zip(by_arm["arm"], by_arm["row"], strict=True):
+        planned = rows.to_numpy()
         condition, policy = divmod(code, len(policies))
         at = planned[columns["counted"][planned]]
+        at = at[sample_order(columns["task"][at], columns["start_id"][at], at)]
         task_sizes = np.bincount(columns["task"][planned])
         entrant = merged.entrants[policies[policy]]
         arms[entrant.name, conditions[condition]] = Arm(
@@ -94,7 +97,7 @@ def split_arms(merged: Merged) -> dict[tuple[str, str], Arm]:
                 values=columns["success"][at],
                 starts=columns["start_id"][at],
                 tasks=columns["task"][at],
-                rows=columns["row"][at],
+                rows=at,
                 binary=True,
                 anytime=entrant.anytime,
             ),

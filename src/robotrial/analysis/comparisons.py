@@ -135,9 +135,9 @@ def _disagreements(match: Match, trials: pl.DataFrame) -> tuple[Disagreement, ..
         return ()
     first = match.contrast.scored().without_repeats()
     baseline, candidate = first.baseline, first.candidate
-    starts = np.flatnonzero(baseline.sums != candidate.sums)
-    starts = starts[np.argsort(baseline.clusters.first[starts])[:MOST_DISAGREEMENTS]]
-    rows = [side.rows[side.clusters.first[starts]] for side in (baseline, candidate)]
+    split = np.flatnonzero(baseline.values != candidate.values)
+    split = split[np.argsort(baseline.rows[split])[:MOST_DISAGREEMENTS]]
+    rows = baseline.rows[split], candidate.rows[split]
     return tuple(
         Disagreement(
             task=task,

@@ -38,7 +38,8 @@ def effects(arms: Mapping[tuple[str, str], Arm]) -> tuple[Effect, ...]:
 
 
 def _contrast(nominal: Arm, varied: Arm) -> Contrast:
-    return choose_design(nominal.success, replace(varied.success, starts=varied.controls))[0]
+    on_controls = replace(varied.success, starts=varied.controls).in_order()
+    return choose_design(nominal.success, on_controls)[0]
 
 
 def _declared(arm: Arm) -> Condition:

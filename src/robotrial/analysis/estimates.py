@@ -19,6 +19,7 @@ _BISECTIONS = 16
 
 # Tasks repeat the same few counts, and each of these costs a search.
 _paired_sequence = lru_cache(maxsize=4096)(stats.paired_sequence)
+_tango = lru_cache(maxsize=4096)(stats.tango)
 _unpaired_test = lru_cache(maxsize=4096)(stats.unpaired_test)
 
 
@@ -47,7 +48,7 @@ def pooled(contrast: Contrast, confidence: float) -> Estimate:
     difference = (k1 * n0 - k0 * n1) / (n0 * n1)
     if contrast.paired:
         losses, wins, _ = contrast.cells()
-        interval = stats.tango(losses, wins, n0, confidence=confidence)
+        interval = _tango(losses, wins, n0, confidence=confidence)
         method = "exact McNemar test, Tango interval"
         return Estimate(difference, interval, stats.mcnemar(losses, wins), method)
     p_value, test = _unpaired_test(*counts)
@@ -131,15 +132,17 @@ def _by_start(
     """One value for each start. `weigh` takes the starts' tasks and numbers of trials."""
     baseline, candidate = contrast.baseline, contrast.candidate
     if contrast.paired:
-        weights = weigh(baseline.start_tasks, baseline.clusters.sizes + candidate.clusters.sizes)
+        weights = weigh(
+            baseline.without_repeats().tasks, baseline.start_sizes + candidate.start_sizes
+        )
         differences = candidate.start_means - baseline.start_means
         found = stats.paired_mean_difference(differences, weights=weights, confidence=confidence)
         return Estimate(*found, "sign-flip test over starts, bounded-mean interval")
     found = stats.unpaired_mean_difference(
         baseline.start_means,
         candidate.start_means,
-        baseline_weights=weigh(baseline.start_tasks, baseline.clusters.sizes),
-        candidate_weights=weigh(candidate.start_tasks, candidate.clusters.sizes),
+        baseline_weights=weigh(baseline.without_repeats().tasks, baseline.start_sizes),
+        candidate_weights=weigh(candidate.without_repeats().tasks, candidate.start_sizes),
         confidence=confidence,
     )
     return Estimate(*found, "bounded-mean test and interval over starts")
@@ -149,7 +152,7 @@ def _anytime(contrast: Contrast, confidence: float) -> Estimate:
     first = contrast.without_repeats()
     baseline, candidate = first.baseline, first.candidate
     if contrast.paired:
-        differences = candidate.sums - baseline.sums
+        differences = candidate.values - baseline.values
         p_value = stats.anytime_p_value(differences)
         if baseline.binary:
             losses, wins, _ = first.cells()

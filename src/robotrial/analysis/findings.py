@@ -149,7 +149,7 @@ def _ignored_seed(merged: Merged) -> Iterator[Finding]:
 def _repeated_starts(arms: Iterable[Arm]) -> Iterator[Finding]:
     repeats = [
         f"{arm.policy}{under(arm.condition)} has {count(len(scored), 'trial')} from "
-        f"{count(len(scored.clusters.ids), 'distinct start')}"
+        f"{count(scored.distinct_starts, 'distinct start')}"
         for arm in arms
         if (scored := arm.success.scored).repeats
     ]

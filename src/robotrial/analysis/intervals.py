@@ -22,7 +22,7 @@ def mean_interval(sample: Sample, confidence: float = CONFIDENCE) -> Interval:
         return stats.wilson(*independent_counts(sample, confidence), confidence=confidence)
     if not sample.repeats:
         return stats.bounded_mean(sample.values, confidence=confidence).interval
-    sizes = sample.clusters.sizes
+    sizes = sample.start_sizes
     return stats.bounded_mean(sample.start_means, weights=sizes, confidence=confidence).interval
 
 
@@ -46,7 +46,10 @@ def independent_counts(sample: Sample, confidence: float = CONFIDENCE) -> tuple[
     if not sample.repeats:
         return sample.successes, len(sample)
     return stats.effective_counts(
-        sample.sums, sample.clusters.sizes, tasks=sample.start_tasks, confidence=confidence
+        sample.start_sums,
+        sample.start_sizes,
+        tasks=sample.without_repeats().tasks,
+        confidence=confidence,
     )
 
 

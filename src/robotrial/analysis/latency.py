@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numpy as np
 import polars as pl
 
 from robotrial import stats
@@ -12,7 +13,7 @@ _TRIALS_AT_ONCE = 20_000  # keeps memory flat, however many calls there were
 
 
 def pooled_latency(arm: Arm, trials: pl.DataFrame) -> Latency | None:
-    rows = arm.success.scored.rows
+    rows = np.sort(arm.success.scored.rows)
     if not len(rows) or not trials["latency_ms"].count():
         return None
     timings = trials.select("latency_ms", "latency_counts", "warmup_ms")

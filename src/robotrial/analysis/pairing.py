@@ -64,7 +64,7 @@ class Contrast:
 
     def cells(self) -> tuple[int, int, int]:
         """Of paired successes: starts solved by the baseline only, the candidate only, and both."""
-        both = int((self.baseline.sums * self.candidate.sums).sum())
+        both = int((self.baseline.values * self.candidate.values).sum())
         return self.baseline.successes - both, self.candidate.successes - both, both
 
     def counts(self) -> tuple[int, int, int, int]:
@@ -80,9 +80,10 @@ class Contrast:
 
 def contrast(baseline: Sample, candidate: Sample, paired: bool) -> Contrast:
     """If paired, without the trials that have no partner."""
-    if paired and not np.array_equal(baseline.clusters.ids, candidate.clusters.ids):
-        baseline = baseline.take(np.isin(baseline.starts, candidate.starts))
-        candidate = candidate.take(np.isin(candidate.starts, baseline.starts))
+    if paired and not np.array_equal(baseline.starts, candidate.starts):
+        # Starts are numbered densely, so a lookup table beats a sort.
+        baseline = baseline.take(np.isin(baseline.starts, candidate.starts, kind="table"))
+        candidate = candidate.take(np.isin(candidate.starts, baseline.starts, kind="table"))
     return Contrast(baseline, candidate, paired)
 
 
@@ -91,15 +92,13 @@ def choose_design(baseline: Sample, candidate: Sample) -> tuple[Contrast, str]:
     shared = contrast(baseline, candidate, paired=True)
     if _overlaps(baseline, shared.baseline) and _overlaps(candidate, shared.candidate):
         chosen = shared
-        reason = (
-            f"Both sides ran from the same {count(len(shared.baseline.clusters.ids), 'start')}."
-        )
+        reason = f"Both sides ran from the same {count(shared.baseline.distinct_starts, 'start')}."
         left_out = len(baseline) + len(candidate) - len(shared.baseline) - len(shared.candidate)
         if left_out:
             reason += f" This leaves out {count(left_out, 'trial')} with no partner."
     else:
         chosen = Contrast(baseline, candidate, paired=False)
-        common = len(shared.baseline.clusters.ids)
+        common = shared.baseline.distinct_starts
         reason = (
             f"The two sides share only {count(common, 'start')}, too few to pair."
             if common
@@ -112,5 +111,5 @@ def choose_design(baseline: Sample, candidate: Sample) -> tuple[Contrast, str]:
 
 def _overlaps(whole: Sample, shared: Sample) -> bool:
     """A trial with no outcome is no evidence of sharing, and must stay in the worst case."""
-    enough = len(shared.scored) >= LEAST_OVERLAP * len(whole.scored)
+    enough = len(shared) - shared.missing >= LEAST_OVERLAP * (len(whole) - whole.missing)
     return len(shared) > 0 and enough and shared.missing == whole.missing

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from dataclasses import replace
 from typing import TypedDict
 
 import numpy as np
@@ -46,13 +47,13 @@ def describe(arm: Arm, trials: pl.DataFrame, group: str | None) -> Result:
     failures = _failures(table)
     stages = {task.name: task.stages for task in arm.entrant.sources[0].protocol.tasks or ()}
     shared_stages = {stages.get(arm.task_names[task], ()) for task in arm.success.by_task}
-    progress = arm.success.with_values(arm.progress_values, binary=False)
+    progress = replace(arm.success, values=arm.progress_values, binary=False)
     return Result(
         **_rate(arm.success),
         policy=arm.policy,
         condition=arm.condition,
         interval_method=method(scored),
-        distinct_starts=len(scored.clusters.ids) if table["known"].any() else None,
+        distinct_starts=scored.distinct_starts if table["known"].any() else None,
         task_weighted=_task_weighted(arm),
         progress=arm.progress.scored.mean if arm.progress else None,
         progress_interval=mean_interval(arm.progress.scored) if arm.progress else None,
@@ -108,17 +109,17 @@ def _measured(success: Sample, progress: Sample) -> bool:
 
 
 def _funnel(stages: tuple[str, ...], success: Sample, progress: Sample) -> tuple[StageRate, ...]:
-    if not _measured(success, progress):
+    if not stages or not _measured(success, progress):
         return ()
-    funnel = []
-    for number, stage in enumerate(stages, 1):
-        # The last stage is success itself, under the rule that the protocol names.
-        beyond = progress.values >= (
-            number / len(stages) - _ROUNDING if number < len(stages) else 2
-        )
-        reached = success.with_values(np.maximum(success.values, beyond))
-        funnel.append(StageRate(**_rate(reached), stage=stage))
-    return tuple(funnel)
+    # The last stage is success itself, under the rule that the protocol names.
+    reached = [
+        replace(success, values=np.maximum(success.values, progress.values >= share - _ROUNDING))
+        for share in np.arange(1, len(stages)) / len(stages)
+    ]
+    return tuple(
+        StageRate(**_rate(sample), stage=stage)
+        for stage, sample in zip(stages, [*reached, success], strict=True)
+    )
 
 
 def _task_weighted(arm: Arm) -> WeightedRate | None:

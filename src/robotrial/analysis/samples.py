@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,26 +15,18 @@ Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
-class Clusters:
-    """A sample's trials, grouped by start in the order of the starts' numbers."""
-
-    ids: Integers
-    first: Integers
-    """Where each start first comes in the sample."""
-    members: Integers
-    """For each trial, the position of its start in `ids`."""
-    sizes: Integers
-
-
-@dataclass(frozen=True)
 class Sample:
-    """Values from 0 to 1, higher being better, in plan order. NaN is a trial with no outcome."""
+    """Values from 0 to 1, higher being better. NaN is a trial with no outcome.
+
+    Trials are ordered by task, then start, then plan (see `in_order`). So a task is a slice, a
+    start's repeats are neighbours, and two samples on the same starts line up.
+    """
 
     values: Floats
     starts: Integers
     tasks: Integers
     rows: Integers
-    """In the analysed trial table."""
+    """In the analysed trial table, which is in plan order."""
     binary: bool = False
     anytime: bool = False
     """Whether the number of trials may have depended on their outcomes."""
@@ -44,92 +36,88 @@ class Sample:
 
     @cached_property
     def missing(self) -> int:
-        return int(np.isnan(self.values).sum())
+        return int(np.count_nonzero(np.isnan(self.values)))
 
     @cached_property
-    def scored(self) -> Sample:
-        return self.take(~np.isnan(self.values))
-
-    @cached_property
-    def clusters(self) -> Clusters:
-        return Clusters(
-            *np.unique(self.starts, return_index=True, return_inverse=True, return_counts=True)
-        )
+    def _total(self) -> float:
+        return float(self.values.sum())
 
     @property
-    def repeats(self) -> bool:
-        return len(self.clusters.ids) < len(self)
-
-    @cached_property
-    def sums(self) -> Floats:
-        """By start, as in `clusters`."""
-        return np.bincount(self.clusters.members, weights=self.values).astype(np.float64)
+    def successes(self) -> int:
+        return int(self._total)
 
     @property
-    def start_means(self) -> Floats:
-        return self.sums / self.clusters.sizes
-
-    @property
-    def start_tasks(self) -> Integers:
-        return self.tasks[self.clusters.first]
+    def mean(self) -> float:
+        return self._total / len(self)
 
     @property
     def task_mean(self) -> float:
         """Each task counting equally."""
-        return float(np.mean([task.mean for task in self.by_task.values()]))
-
-    @property
-    def mean(self) -> float:
-        return float(self.values.mean())
-
-    @property
-    def successes(self) -> int:
-        return int(self.values.sum())
-
-    def take(self, which: Mask | Integers) -> Sample:
-        if which.dtype == bool and which.all():
-            return self
-        return replace(
-            self,
-            values=self.values[which],
-            starts=self.starts[which],
-            tasks=self.tasks[which],
-            rows=self.rows[which],
-        )
-
-    def with_values(self, values: Floats, binary: bool = True) -> Sample:
-        """Another measure of the same trials."""
-        sample = replace(self, values=values, binary=binary)
-        vars(sample)["clusters"] = self.clusters  # finding them again would mean another sort
-        return sample
+        return sum(task.mean for task in self.by_task.values()) / len(self.by_task)
 
     @cached_property
-    def worst(self) -> Sample:
-        """As if every trial with no outcome had ended as badly as it can."""
-        return self._filled(0)
+    def distinct_starts(self) -> int:
+        return len(_beginnings(self.starts))
 
-    @cached_property
-    def best(self) -> Sample:
-        return self._filled(1)
+    @property
+    def repeats(self) -> bool:
+        return self.distinct_starts < len(self)
 
-    def _filled(self, value: float) -> Sample:
-        return self.with_values(np.nan_to_num(self.values, nan=value), self.binary)
+    @property
+    def start_sizes(self) -> Integers:
+        return np.diff(_beginnings(self.starts), append=len(self))
 
-    def without_repeats(self) -> Sample:
-        """The first trial from each start."""
-        return self.take(np.sort(self.clusters.first)) if self.repeats else self
+    @property
+    def start_sums(self) -> Floats:
+        if not self.repeats:
+            return self.values
+        return np.add.reduceat(self.values, _beginnings(self.starts))
+
+    @property
+    def start_means(self) -> Floats:
+        return self.start_sums / self.start_sizes
 
     @cached_property
     def by_task(self) -> dict[int, Sample]:
-        return {task: self.take(rows) for task, rows in groups(self.tasks)}
+        bounds = pairwise([*_beginnings(self.tasks).tolist(), len(self)])
+        return {int(self.tasks[begin]): self.take(slice(begin, end)) for begin, end in bounds}
 
     @property
     def even_tasks(self) -> bool:
         return len({len(task) for task in self.by_task.values()}) == 1
 
+    @property
+    def scored(self) -> Sample:
+        return self.take(~np.isnan(self.values)) if self.missing else self
 
-def groups(codes: Integers) -> Iterator[tuple[int, Integers]]:
-    """Each code, with the positions that hold it in their own order."""
-    order = np.argsort(codes, kind="stable")
-    found, begins = np.unique(codes[order], return_index=True)
-    return zip(found.tolist(), np.split(order, begins[1:]), strict=False)
+    @property
+    def worst(self) -> Sample:
+        """As if every trial with no outcome had ended as badly as it can."""
+        return replace(self, values=np.fmax(self.values, 0)) if self.missing else self
+
+    @property
+    def best(self) -> Sample:
+        return replace(self, values=np.fmin(self.values, 1)) if self.missing else self
+
+    def without_repeats(self) -> Sample:
+        """The first trial from each start."""
+        return self.take(_beginnings(self.starts)) if self.repeats else self
+
+    def in_order(self) -> Sample:
+        """For a sample that was put together in another order."""
+        return self.take(sample_order(self.tasks, self.starts, self.rows))
+
+    def take(self, which: Mask | Integers | slice) -> Sample:
+        arrays = self.values[which], self.starts[which], self.tasks[which], self.rows[which]
+        return Sample(*arrays, self.binary, self.anytime)
+
+
+def sample_order(tasks: Integers, starts: Integers, rows: Integers) -> Integers:
+    return np.lexsort((rows, starts, tasks))
+
+
+def _beginnings(codes: Integers) -> Integers:
+    """Where each run of equal codes begins."""
+    begins = np.ones(len(codes), dtype=bool)
+    begins[1:] = codes[1:] != codes[:-1]
+    return np.flatnonzero(begins)

@@ -90,7 +90,7 @@ def _together(technique: Technique) -> Sample:
         rows=np.concatenate([sample.rows for sample in samples]),
         binary=True,
         anytime=any(sample.anytime for sample in samples),
-    )
+    ).in_order()
 
 
 def _describe(
