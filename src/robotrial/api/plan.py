@@ -221,7 +221,7 @@ class _Planner:
         return (
             f"On shared starts (correlation {self.correlation:g})",
             "On separate starts",
-            "On shared starts, stopping early",
+            "Stopping early, on shared starts",
         )
 
     def describe_precision(self, precision: Precision) -> str:
