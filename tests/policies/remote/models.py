@@ -1,6 +1,11 @@
 """Policies to serve."""
 
+import os
+import signal
+
 import numpy as np
+
+from robotrial.rollout.vetting import PROBES
 
 
 class Wanderer:
@@ -8,7 +13,7 @@ class Wanderer:
 
     cameras = ()
 
-    def __init__(self, size=4, gain=1.0):
+    def __init__(self, size=5, gain=1.0):
         self.size, self.gain = size, gain
 
     def reset(self, seed):
@@ -30,4 +35,20 @@ class Jitter:
     stateless = True
 
     def act(self, observation):
-        return np.random.normal(0.1 * observation.state[0], 0.3, (2, 4))  # noqa: NPY002
+        return np.random.normal(0.1 * observation.state[0], 0.3, (2, 5))  # noqa: NPY002
+
+
+class Doomed(Wanderer):
+    """In its third trial after the probes, its server gets the signal ROBOTRIAL_TEST_SIGNAL."""
+
+    trials = 0
+
+    def reset(self, seed):
+        super().reset(seed)
+        self.trials += 1
+
+    def act(self, observation):
+        name = os.environ.get("ROBOTRIAL_TEST_SIGNAL")
+        if name and self.trials == PROBES + 3 and observation.step:
+            os.kill(os.getpid(), getattr(signal, name))
+        return super().act(observation)

@@ -10,7 +10,7 @@ from policies.remote import stand_ins
 from policies.remote.stand_ins import HANG_UP, HOST, STALL, client, closed_port, port_of
 
 from robotrial.api.serve import serving
-from robotrial.core.errors import InputError, PolicyFault, RigFault, RunStopped
+from robotrial.core.errors import InputError, PolicyFault, RigFault
 from robotrial.policies.remote import connect
 
 SCHEMES = ["openpi", "groot", "vla-eval", "robotrial"]
@@ -121,7 +121,7 @@ def test_another_model_on_the_same_port_stops_the_run(peer):
     policy.close()
     with peer.server(port=port_of(url), other_model=True):
         for _ in range(2):
-            with pytest.raises(RunStopped, match="another model"):
+            with pytest.raises(InputError, match="another model"):
                 policy.reset(0)
 
 

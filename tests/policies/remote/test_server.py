@@ -15,11 +15,11 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect as open_websocket
 
 from robotrial.api.serve import serve, serving
-from robotrial.core.errors import InputError, PolicyFault, RigFault, RunStopped
+from robotrial.core.errors import InputError, PolicyFault, RigFault
 from robotrial.core.policy import Calibration
 from robotrial.core.spec import Layout, Part, Spec
 from robotrial.policies.model import Model
-from robotrial.policies.remote import connect
+from robotrial.policies.remote import connect, desk
 
 WANDERER = f"{models.__file__}:Wanderer"
 
@@ -92,7 +92,57 @@ def test_the_models_own_time_is_not_transit():
         assert 0 < transit <= (time.perf_counter() - began) * 1000 - 50
 
 
-def test_a_second_trial_waits_and_never_touches_the_first_ones_state():
+@pytest.fixture
+def patient(monkeypatch):
+    monkeypatch.setattr(desk, "LAPSE_S", 3600)
+
+
+def test_a_silent_trial_gives_way_and_never_meets_the_next_ones_state(monkeypatch):
+    monkeypatch.setattr(desk, "LAPSE_S", 0.05)
+    with serving(Counter) as url, client(url) as silent, client(url) as other:
+        silent.act(observation())
+        time.sleep(0.1)
+        assert silent.act(observation()).actions == 2  # no one else wanted the model
+        assert other.act(observation()).actions == 1
+        with pytest.raises(RigFault, match="another client"):
+            silent.act(observation())
+        assert other.act(observation()).actions == 2
+
+
+class Sampler:
+    def act(self, seen):
+        return self.act_batch([seen])[0]
+
+    def act_batch(self, batch):
+        return [seen.state + np.random.normal(size=8) for seen in batch]  # noqa: NPY002
+
+
+class OnePromptForAll(Sampler):
+    def act_batch(self, batch):
+        return super().act_batch([batch[0]] * len(batch))
+
+
+class Remembering(Sampler):
+    last = 0
+
+    def act(self, seen):
+        action, self.last = self.last + seen.state, seen.state
+        return action
+
+
+def test_a_served_batch_that_mixes_trials_is_refused_and_a_sound_one_is_not():
+    def two_calls(policy):
+        with serving(policy) as url, client(url) as remote:
+            return [remote.act(observation(step=step)).actions for step in range(2)]
+
+    assert np.shape(two_calls(Sampler)) == (2, 1, 8)
+    with pytest.raises(InputError, match="depends on the rest of its batch"):
+        two_calls(OnePromptForAll)
+    with pytest.raises(InputError, match="depend on earlier calls"):
+        two_calls(Remembering)
+
+
+def test_a_second_trial_waits_and_never_touches_the_first_ones_state(patient):
     with serving(Counter) as url, client(url) as first, client(url) as second:
         second.reset(100)
         assert first.act(observation()).actions == 1
@@ -100,11 +150,11 @@ def test_a_second_trial_waits_and_never_touches_the_first_ones_state():
             waiting = pool.submit(second.act, observation())
             assert [first.act(observation()).actions.item() for _ in range(20)] == [*range(2, 22)]
             assert not waiting.done()
-            first.reset(0)
+            first.release()
             assert waiting.result().actions == 101
 
 
-def test_a_client_that_dies_releases_its_trial():
+def test_a_client_that_dies_releases_its_trial(patient):
     with serving(Counter) as url, client(url) as dying, client(url) as other:
         dying.act(observation())
         dying._link._socket.shutdown(socket.SHUT_RDWR)
@@ -130,6 +180,10 @@ def test_a_batch_runs_across_connections_and_each_gets_its_own_answer():
 
     together = threading.Barrier(4)
     with serving(Batcher) as url, ThreadPoolExecutor(4) as pool:
+        with client(url) as remote:
+            for step in range(2):  # the server's own check of batches
+                remote.act(observation(step=step))
+        sizes.clear()
         answers = list(pool.map(ask, range(0, 40, 10)))
     assert np.ravel(answers).tolist() == list(range(40))
     assert (sum(sizes), max(sizes) > 1) == (40, True)
@@ -171,9 +225,9 @@ def test_a_restart_with_another_model_stops_the_run_and_with_the_same_does_not()
     with closing(remote):
         with serving(WANDERER, port=port_of(url)):
             remote.reset(0)
-            assert remote.act(observation()).actions.shape == (3, 4)
+            assert remote.act(observation()).actions.shape == (3, 5)
         other = serving(WANDERER, port=port_of(url), args={"gain": 2})
-        with other, pytest.raises(RunStopped, match="another model"):
+        with other, pytest.raises(InputError, match="another model"):
             remote.reset(0)
 
 

@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import ValidationError
 
-from robotrial.core.errors import InputError, PolicyFault, RigFault, RunStopped, unknown
+from robotrial.core.errors import InputError, PolicyFault, RigFault, unknown
 from robotrial.core.policy import Observation, Prediction
 from robotrial.core.spec import Array, Image
 from robotrial.core.user_code import call_with
@@ -120,7 +120,7 @@ class Client(ABC, Generic[Options]):
             if description == self._description:
                 return
             self.close()
-            raise RunStopped(
+            raise InputError(
                 self._tell(
                     "now serves another model than when the run began. Start the first one "
                     "again and repeat the command, or begin a new run in another folder."

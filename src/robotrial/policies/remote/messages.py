@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, FiniteFloat
 
-from robotrial.core.errors import InputError, PolicyFault, RigFault, RunStopped
+from robotrial.core.errors import InputError, PolicyFault, RigFault
 from robotrial.core.inference import Answer, Traits
 from robotrial.core.policy import Calibration, Observation
 from robotrial.core.records import Factor
@@ -19,7 +19,7 @@ from robotrial.policies.remote.codecs import WireArray, to_array
 SUBPROTOCOL = "robotrial.1"
 END_OF_TRIAL = b"\xc0"
 """msgpack's nil."""
-FAULTS = {"policy": PolicyFault, "rig": RigFault, "input": InputError, "stop": RunStopped}
+FAULTS = {"policy": PolicyFault, "rig": RigFault, "input": InputError}
 
 
 class Greeting(BaseModel):
@@ -85,7 +85,7 @@ class Question(BaseModel):
 
 
 class Fault(BaseModel):
-    kind: Literal["policy", "rig", "input", "stop"]
+    kind: Literal["policy", "rig", "input"]
     message: str
 
 

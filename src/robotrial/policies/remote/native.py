@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import time
+from contextlib import suppress
 
 from robotrial.core.errors import InputError
 from robotrial.core.policy import Observation, Prediction
 from robotrial.core.spec import Array
 from robotrial.policies.remote import codecs, messages
 from robotrial.policies.remote.client import Client, last_lines, transit_since
-from robotrial.policies.remote.link import Link, LinkOptions
+from robotrial.policies.remote.link import Link, LinkError, LinkOptions
 from robotrial.policies.remote.websocket import WebSocketLink
 
 _DECLARED = ("cameras", "depth", "history", "action_steps", "ensemble", "spec", "privileged")
@@ -44,8 +45,13 @@ class NativeClient(Client[LinkOptions]):
         self.factors = greeting.factors
         return frame
 
+    def release(self) -> None:
+        """End the trial, so that a server with state can take another client's at once."""
+        with suppress(LinkError):  # a lost connection has ended it already
+            self._link.send(messages.END_OF_TRIAL)
+
     def _begin(self, seed: int) -> None:
-        self._link.send(messages.END_OF_TRIAL)
+        self.release()
         self._seed, self._seen = seed, []
 
     def _observe(self, observation: Observation, executed: Array | None) -> None:

@@ -12,7 +12,7 @@ import ipaddress
 import logging
 import socket
 import threading
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
@@ -25,11 +25,13 @@ from websockets.exceptions import ConnectionClosed
 from websockets.typing import Subprotocol
 
 from robotrial.core.errors import InputError
-from robotrial.core.inference import Answer, Request, Traits, Turns
+from robotrial.core.inference import Answer, Request, Traits
 from robotrial.core.records import PolicyRecord
-from robotrial.policies.model import Model
 from robotrial.policies.remote import codecs, messages
 from robotrial.policies.remote.address import LAST_PORT, TOKEN_VARIABLE, Address
+from robotrial.policies.remote.desk import Desk
+
+Answerer = Callable[[Sequence[Request]], list[Answer]]
 
 _PING_TIMEOUT_S = 120
 """After this long without a sign of life, a client's machine is taken for dead."""
@@ -92,51 +94,15 @@ class Door:
         return None
 
 
-class _Desk:
-    """`Turns`, shared between the connections' thread and the model's."""
-
-    def __init__(self, traits: Traits) -> None:
-        self._turns = Turns(traits)
-        self._changed = threading.Condition()
-        self._awaited: dict[Hashable, asyncio.Future[Answer]] = {}
-        self._closed = False
-
-    def put(self, request: Request, answer: asyncio.Future[Answer]) -> None:
-        with self._changed:
-            self._turns.put(request)
-            self._awaited[request.trial] = answer
-            self._changed.notify()
-
-    def release(self, trial: Hashable) -> None:
-        with self._changed:
-            self._turns.release(trial)
-            self._awaited.pop(trial, None)
-            self._changed.notify()
-
-    def take(self) -> list[tuple[Request, asyncio.Future[Answer]]]:
-        """Wait for the next batch. It is empty once the desk is closed."""
-        with self._changed:
-            while not self._closed:
-                if batch := self._turns.take():
-                    return [(request, self._awaited.pop(request.trial)) for request in batch]
-                self._changed.wait()
-        return []
-
-    def close(self) -> None:
-        with self._changed:
-            self._closed = True
-            self._changed.notify()
-
-
 class Server:
     """It listens from the moment that it is built. Call `run`, and `close` in the end."""
 
-    def __init__(self, model: Model, record: PolicyRecord, door: Door) -> None:
-        self._model = model
+    def __init__(self, answer: Answerer, traits: Traits, record: PolicyRecord, door: Door) -> None:
+        self._answer = answer
         self._door = door
-        self._greeting = _greeting(model.traits, record)
+        self._greeting = _greeting(traits, record)
         self._pack = codecs.packer()
-        self._desk = _Desk(model.traits)
+        self._desk = Desk(traits)
         listener = door.open()
         self.address = Address("robotrial", door.host, listener.getsockname()[1])
         self._closing: Future[None] = Future()
@@ -148,7 +114,7 @@ class Server:
     def run(self) -> None:
         """Answer questions until another thread calls `stop`."""
         while batch := self._desk.take():
-            answers = self._model.answer([request for request, _ in batch])
+            answers = self._answer([request for request, _ in batch])
             for (_, awaited), answer in zip(batch, answers, strict=True):
                 awaited.get_loop().call_soon_threadsafe(awaited.set_result, answer)
 
