@@ -1,1 +1,87 @@
 """Evaluate robot policies: whether they work, how sure you can be, and why they fail."""
+
+from __future__ import annotations
+
+import sys
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from robotrial.api.demo import demo as demo
+    from robotrial.api.film import film as film
+    from robotrial.api.init import init as init
+    from robotrial.api.latency import latency as latency
+    from robotrial.api.plan import plan as plan
+    from robotrial.api.results import compare as compare
+    from robotrial.api.results import export as export
+    from robotrial.api.results import report as report
+    from robotrial.api.run import run as run
+    from robotrial.api.serve import serve as serve
+    from robotrial.core.environment import Benchmark as Benchmark
+    from robotrial.core.environment import Environment as Environment
+    from robotrial.core.environment import Incident as Incident
+    from robotrial.core.environment import Scene as Scene
+    from robotrial.core.environment import Start as Start
+    from robotrial.core.environment import Step as Step
+    from robotrial.core.environment import Task as Task
+    from robotrial.core.errors import InputError as InputError
+    from robotrial.core.errors import PolicyFault as PolicyFault
+    from robotrial.core.errors import RigFault as RigFault
+    from robotrial.core.errors import RobotrialError as RobotrialError
+    from robotrial.core.errors import RunStopped as RunStopped
+    from robotrial.core.policy import Observation as Observation
+    from robotrial.core.policy import Policy as Policy
+    from robotrial.core.policy import Prediction as Prediction
+    from robotrial.core.spec import Layout as Layout
+    from robotrial.core.spec import Part as Part
+    from robotrial.core.spec import Spec as Spec
+    from robotrial.core.steps import Steps as Steps
+    from robotrial.core.study import PolicyEntry as PolicyEntry
+    from robotrial.core.study import Study as Study
+    from robotrial.core.summary import Summary as Summary
+    from robotrial.envs import check_environment as check_environment
+    from robotrial.store import read_steps as read_steps
+
+# Imported on first use, so that `--help` and each worker pay only for what they need.
+_HOMES = {
+    "api.demo": ["demo"],
+    "api.film": ["film"],
+    "api.init": ["init"],
+    "api.latency": ["latency"],
+    "api.plan": ["plan"],
+    "api.results": ["compare", "export", "report"],
+    "api.run": ["run"],
+    "api.serve": ["serve"],
+    "core.environment": ["Benchmark", "Environment", "Incident", "Scene", "Start", "Step", "Task"],
+    "core.errors": ["InputError", "PolicyFault", "RigFault", "RobotrialError", "RunStopped"],
+    "core.policy": ["Observation", "Policy", "Prediction"],
+    "core.spec": ["Layout", "Part", "Spec"],
+    "core.steps": ["Steps"],
+    "core.study": ["PolicyEntry", "Study"],
+    "core.summary": ["Summary"],
+    "envs": ["check_environment"],
+    "store": ["read_steps"],
+}
+_HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
+__all__ = sorted(_HOME_OF)
+
+
+class _Package(ModuleType):
+    def __getattr__(self, name: str) -> Any:
+        if name in _HOME_OF:
+            return getattr(import_module(f"robotrial.{_HOME_OF[name]}"), name)
+        if name == "stats":
+            return import_module("robotrial.stats")
+        raise AttributeError(f"module 'robotrial' has no attribute {name!r}")
+
+    def __setattr__(self, name: str, value: object) -> None:
+        # Importing the subpackage `report` would otherwise hide the function `report`.
+        if not (name in _HOME_OF and isinstance(value, ModuleType)):
+            super().__setattr__(name, value)
+
+    def __dir__(self) -> list[str]:
+        return [*__all__, "stats"]
+
+
+sys.modules[__name__].__class__ = _Package

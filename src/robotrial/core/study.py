@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -136,7 +137,7 @@ class Study(Record):
     def _check_keys_together(self) -> Study:
         names = [entry.name for entry in self.policies]
         for kind, values in (("policy", names), ("task", self.tasks or ()), ("delay", self.delay)):
-            if twice := next((v for v in values if values.count(v) > 1), None):
+            if twice := next((value for value, n in Counter(values).items() if n > 1), None):
                 hint = " Name each one: NAME=POLICY." if kind == "policy" else ""
                 raise InputError(f"The {kind} {twice!r} is listed twice.{hint}")
         if self.baseline is not None and self.baseline not in names:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -58,6 +59,10 @@ class Model:
             Answer(chunk, elapsed - transit, transit, warmup)
             for chunk, transit in zip(chunks, transits, strict=True)
         ]
+
+    def forbid_sharing(self) -> None:
+        """It turned out to have state, whatever it declared."""
+        self.traits = replace(self.traits, stateless=False, batches=False)
 
     def close(self) -> None:
         if hasattr(self.policy, "close"):

@@ -1,0 +1,3 @@
+from robotrial.cli import main
+
+main()

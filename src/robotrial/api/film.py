@@ -1,0 +1,53 @@
+"""`film`: a video of any stored trial."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from robotrial.api.results import report
+from robotrial.core.errors import InputError, unknown
+from robotrial.rollout.replay import film_trials
+from robotrial.store import read_evidence
+
+
+def film(
+    run: Path | str,
+    trials: int | Sequence[int] = (),
+    *,
+    policy: str | None = None,
+    task: str | None = None,
+    failures: bool = False,
+    limit: int = 5,
+    env: object = None,
+) -> list[Path]:
+    """Replay trials from their stored actions, and add the videos to the run and its report.
+
+    Give the trials' numbers, or take the first `limit` that match `policy`, `task` and `failures`.
+    A replay that departs from what was stored is refused. `env` is needed only if the run's
+    environment was a Python object or has moved.
+    """
+    folder = Path(run)
+    ids = [trials] if isinstance(trials, int) else list(trials)
+    if ids and (policy or task or failures):
+        raise InputError("Give the trials' numbers or filters to choose them by, not both.")
+    videos = film_trials(folder, ids or _matching(folder, policy, task, failures, limit), env)
+    report(folder)
+    return videos
+
+
+def _matching(
+    folder: Path, policy: str | None, task: str | None, failures: bool, limit: int
+) -> list[int]:
+    table = read_evidence(folder).trials
+    chosen = table.filter(table["steps"].is_not_null(), status="scored")
+    for column, name in (("policy", policy), ("task", task)):
+        if name is not None:
+            if name not in table[column]:
+                raise unknown(column, name, table[column].unique(maintain_order=True))
+            chosen = chosen.filter(chosen[column] == name)
+    if failures:
+        chosen = chosen.filter(success=False)
+    if chosen.is_empty():
+        raise InputError("No stored trial matches, so there is nothing to film.")
+    return chosen["trial"].head(limit).to_list()

@@ -1,0 +1,69 @@
+"""Progress of a run, on standard error: bars in a terminal or notebook, a few lines in a log."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from time import monotonic
+
+import polars as pl
+from rich.console import Console
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    TaskID,
+    TextColumn,
+    TimeRemainingColumn,
+)
+
+from robotrial.core.trial import Trial
+
+_SECONDS_BETWEEN_LINES = 30
+
+
+class RunProgress:
+    """Shows no running score: in finish order it would flatter, and it would invite peeking."""
+
+    def __init__(self, shown: bool) -> None:
+        self._console = Console(stderr=True, quiet=not shown, markup=False, highlight=False)
+        self._animated = shown and (self._console.is_terminal or self._console.is_jupyter)
+        self._bars = Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            MofNCompleteColumn(),
+            TimeRemainingColumn(compact=True),
+            TextColumn("left"),
+            console=self._console,
+            transient=True,
+            refresh_per_second=4,
+            speed_estimate_period=600,
+            disable=not self._animated,
+        )
+        self._checking = self._bars.add_task("Checking the set-up", total=None)
+        self._bar_of: dict[str, TaskID] = {}
+        self._last_line = monotonic()
+
+    def __enter__(self) -> RunProgress:
+        self._bars.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._animated:
+            self._bars.stop()
+
+    def begin(self, folder: Path, trials: pl.DataFrame) -> None:
+        self._bars.remove_task(self._checking)
+        finished = pl.col("status").is_in(["scored", "skipped"])
+        counts = trials.group_by("policy", maintain_order=True).agg(pl.len(), finished.sum())
+        for policy, total, done in counts.iter_rows():
+            label = "".join(filter(str.isprintable, policy))[:40]
+            self._bar_of[policy] = self._bars.add_task(label, total=total, completed=done)
+        done = counts["status"].sum()
+        opening = f"Resuming after {done:,} of" if done else "Running"
+        self._console.print(f"{opening} {len(trials):,} trials in {folder}", soft_wrap=True)
+
+    def on_trial(self, trial: Trial, success: bool | None) -> None:
+        self._bars.advance(self._bar_of[trial.policy])
+        if not self._animated and monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
+            self._last_line = monotonic()
+            self._console.print(self._bars.make_tasks_table(self._bars.tasks))

@@ -1,0 +1,103 @@
+"""`report`, `compare` and `export`: everything that starts from stored results."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from robotrial.analysis import Analysis, analyse
+from robotrial.api.sources import SheetOptions, SourcePath, read_sources
+from robotrial.core.errors import InputError
+from robotrial.core.seeds import digest
+from robotrial.core.summary import Summary
+from robotrial.store import paths
+
+
+def report(
+    *sources: SourcePath,
+    baseline: str | None = None,
+    min_rate: float | None = None,
+    margin: float | None = None,
+    film: int = 0,
+    out: Path | str | None = None,
+    columns: Mapping[str, str] | None = None,
+    success_values: Sequence[str] = (),
+    failure_values: Sequence[str] = (),
+    sheet: str | None = None,
+) -> Summary:
+    """Summarise run folders, other tools' results or sheets, and write the HTML page.
+
+    Args:
+        sources: Paths, or "NAME=PATH" to name the one policy of a source.
+        baseline: The policy that the others are compared with. Default: the first.
+        min_rate: A gate: the success rate must be shown to be at least this fraction.
+        margin: A gate: each candidate must be shown to be at most this far below the baseline.
+        film: Replay and film this many starts on which policies disagree, in each comparison.
+        out: A folder or an .html file. Default: the run folder, or a new folder under runs/.
+        columns, success_values, failure_values, sheet: How to read a sheet (docs/importing.md).
+    """
+    from robotrial.report.page import write_report
+
+    options = SheetOptions(columns or {}, success_values, failure_values, sheet)
+
+    def analysed() -> Analysis:
+        evidence = read_sources(sources, options)
+        return analyse(evidence, baseline=baseline, min_rate=min_rate, margin=margin)
+
+    analysis = analysed()
+    if film:
+        _film_disagreements(analysis, film)
+        analysis = analysed()
+    page = _page(analysis.summary, sources, out)
+    write_report(analysis, page)
+    return analysis.summary.model_copy(update={"report": page})
+
+
+def compare(*sources: SourcePath, **options: object) -> Summary:
+    """Decide whether each policy is better than the baseline. The options are those of `report`."""
+    summary = report(*sources, **options)  # type: ignore[arg-type]
+    if not summary.comparisons:
+        found = ", ".join(dict.fromkeys(result.policy for result in summary.results))
+        raise InputError(
+            f"Comparing needs two policies under the same condition; found: {found}. Add a source, "
+            "or for a sheet say where the policies are with --column policy=NAME or success=A+B."
+        )
+    return summary
+
+
+def export(run: SourcePath, file: Path | str) -> Path:
+    """Write one row a trial, with its provenance, to a .csv or .parquet file."""
+    from robotrial.report.export import export_trials
+
+    source, target = Path(run).resolve(), Path(file).resolve()
+    if target in (source, source / paths.PLAN, source / paths.TRIALS):
+        raise InputError(f"{file} is part of the results. Export to another file.")
+    export_trials(analyse(read_sources([run], SheetOptions())), Path(file))
+    return Path(file)
+
+
+def _film_disagreements(analysis: Analysis, count: int) -> None:
+    from robotrial.rollout.replay import film_trials
+
+    sources = analysis.summary.sources
+    if not all(source.folder for source in sources):
+        raise InputError("Only robotrial's own runs can be replayed. Leave out --film.")
+    rows = [
+        row
+        for comparison in analysis.summary.comparisons
+        for start in comparison.disagreements[:count]
+        for row in (start.baseline_row, start.candidate_row)
+    ]
+    for index, source in enumerate(sources):
+        trials = analysis.trials.filter(analysis.trials["row"].is_in(rows), source=index)["trial"]
+        if source.folder and len(trials):
+            film_trials(source.folder, trials.to_list())
+
+
+def _page(summary: Summary, sources: Sequence[SourcePath], out: Path | str | None) -> Path:
+    if out is not None:
+        return Path(out) if Path(out).suffix.lower() == ".html" else Path(out) / paths.REPORT
+    if len(summary.sources) == 1 and summary.sources[0].folder:
+        return summary.sources[0].folder / paths.REPORT
+    key = digest([Path(source).resolve() for source in sources])
+    return paths.RUNS / f"report-{key[:8]}" / paths.REPORT

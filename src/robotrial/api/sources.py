@@ -1,0 +1,64 @@
+"""From paths to evidence: run folders, other tools' results and sheets."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import polars as pl
+
+from robotrial import importers, store
+from robotrial.core.errors import InputError
+from robotrial.core.evidence import Evidence
+
+SourcePath = Path | str
+
+
+@dataclass(frozen=True)
+class SheetOptions:
+    """How to read a sheet whose headers or codes do not say; docs/importing.md has examples."""
+
+    columns: Mapping[str, str] = field(default_factory=dict)
+    success_values: Sequence[str] = ()
+    failure_values: Sequence[str] = ()
+    sheet: str | None = None
+
+
+def read_sources(sources: Sequence[SourcePath], options: SheetOptions) -> list[Evidence]:
+    """Each source is a path, or NAME=PATH to name the one policy in it."""
+    if not sources:
+        raise InputError("Give at least one run folder, results file or sheet.")
+    named = [_split(source) for source in sources]
+    given = options.columns or options.success_values or options.failure_values or options.sheet
+    if given and not any(importers.is_sheet(path) for _, path in named):
+        raise InputError("--column, --sheet and the outcome values are for sheets; none is here.")
+    return [_renamed(_read(path, options), name) for name, path in named]
+
+
+def _split(source: SourcePath) -> tuple[str | None, Path]:
+    name, equals, place = str(source).partition("=")
+    if equals and not Path(source).exists() and Path(place).exists():
+        return name, Path(place)
+    if not Path(source).exists():
+        raise InputError(f"There is no file or folder {source}.")
+    return None, Path(source)
+
+
+def _read(path: Path, options: SheetOptions) -> Evidence:
+    if store.is_run_folder(path):
+        return store.read_evidence(path)
+    return importers.read_results(path, **(vars(options) if importers.is_sheet(path) else {}))
+
+
+def _renamed(evidence: Evidence, name: str | None) -> Evidence:
+    if not name:
+        return evidence
+    if len(evidence.policies) != 1:
+        raise InputError(f"{evidence.name} holds several policies, so it cannot be named {name!r}.")
+    return replace(
+        evidence,
+        trials=evidence.trials.with_columns(policy=pl.lit(name)),
+        policies=(evidence.policies[0].model_copy(update={"name": name}),),
+        baseline=None,
+    )

@@ -1,0 +1,52 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from robotrial.core.errors import InputError
+
+
+def option(help: str, metavar: str | None = None, name: str | None = None) -> Any:
+    return typer.Option(*([name] if name else []), help=help, metavar=metavar, show_default=False)
+
+
+Texts = list[str] | None
+Json = Annotated[bool, option("Print one JSON summary on standard output.", name="--json")]
+Baseline = Annotated[str | None, option("The policy to compare with. Default: the first.", "NAME")]
+MinRate = Annotated[float | None, option("Gate: the success rate is at least this.", "0..1")]
+Margin = Annotated[float | None, option("Gate: at most this far below the baseline.", "0..1")]
+Markdown = Annotated[Path | None, option("Also write Markdown; - for standard output.", "FILE")]
+EnvArgs = Annotated[Texts, option("A setting of the environment.", "KEY=VALUE")]
+PolicyArgs = Annotated[Texts, option("An argument of the policy's class.", "KEY=VALUE")]
+Checkpoint = Annotated[Path | None, option("The policy's weights, to hash and pass on.", "PATH")]
+Identity = Annotated[str | None, option("Names the model behind a server, for resuming.", "TEXT")]
+Tasks = Annotated[Texts, option("Only this task. May be repeated.", "NAME")]
+ActionSteps = Annotated[int | None, option("Actions to execute of each chunk.", "N")]
+Threads = Annotated[int | None, option("CPU threads for each copy of a policy. Default: 1.", "N")]
+Devices = Annotated[str | None, option("GPUs to put a copy of the model on each of.", "0,1")]
+
+
+def pairs(texts: Texts, flag: str) -> dict[str, str]:
+    """Repeated KEY=VALUE flags."""
+    found: dict[str, str] = {}
+    for text in texts or ():
+        key, equals, value = text.partition("=")
+        if not equals or key.strip() in found:
+            raise InputError(f"{flag} takes KEY=VALUE, once for each key, not {text!r}.")
+        found[key.strip()] = value
+    return found
+
+
+def values(texts: Texts, flag: str) -> dict[str, Any] | None:
+    """The same, with each value read as YAML, so that 224 is a number and [0, 0] a list."""
+    from robotrial.api.study_file import parse_yaml
+
+    return {key: parse_yaml(text, flag) for key, text in pairs(texts, flag).items()} or None
+
+
+def listed(texts: Texts | str) -> list[str] | None:
+    """Repeated flags, each of which may hold several values between commas."""
+    joined = texts if isinstance(texts, str) else ",".join(texts or ())
+    return [each.strip() for each in joined.split(",")] if joined else None

@@ -1,0 +1,46 @@
+"""Shows a summary, and turns it into an exit status."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+from robotrial.core.errors import InputError
+
+if TYPE_CHECKING:
+    from robotrial.core.summary import Summary
+
+GATE_FAILED, BAD_INPUT, INCOMPLETE = 1, 2, 3
+
+
+def finish(summary: Summary, as_json: bool, markdown: Path | None = None) -> None:
+    if as_json:
+        print(summary.model_dump_json(indent=2))
+    elif str(markdown) != "-":
+        from rich.console import Console
+
+        from robotrial.report.terminal import print_summary
+
+        print_summary(summary, Console())
+    if markdown is not None:
+        _write_markdown(summary, markdown)
+    outcomes = {gate.outcome for gate in summary.gates}
+    if "fail" in outcomes:
+        raise typer.Exit(GATE_FAILED)
+    if "undecided" in outcomes or not summary.complete:
+        raise typer.Exit(INCOMPLETE)
+
+
+def _write_markdown(summary: Summary, file: Path) -> None:
+    from robotrial.report.markdown import to_markdown
+
+    if str(file) == "-":
+        print(to_markdown(summary))
+        return
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(to_markdown(summary), encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"Cannot write {file}: {error.strerror}.") from None

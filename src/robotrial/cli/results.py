@@ -1,0 +1,75 @@
+"""The commands that start from stored results."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import robotrial
+from robotrial.cli import options as shared
+from robotrial.cli.options import Texts, option, pairs
+from robotrial.cli.output import finish
+
+Run = Annotated[Path, typer.Argument(help="A run folder.")]
+_SOURCES = "Run folders, other tools' results or sheets. NAME=PATH names a source's one policy."
+
+
+def _summary_command(name: str, description: str) -> Callable[..., None]:
+    def command(
+        sources: Annotated[list[str], typer.Argument(help=_SOURCES)],
+        baseline: shared.Baseline = None,
+        min_rate: shared.MinRate = None,
+        margin: shared.Margin = None,
+        film: Annotated[int, option("Film this many starts on which policies disagree.", "N")] = 0,
+        out: Annotated[Path | None, option("Where to write the page.", "DIR|FILE.html")] = None,
+        column: Annotated[Texts, option("A sheet's column for a role.", "ROLE=NAME[+NAME]")] = None,
+        success_value: Annotated[Texts, option("A sheet's code for success.", "VALUE")] = None,
+        failure_value: Annotated[Texts, option("A sheet's code for failure.", "VALUE")] = None,
+        sheet: Annotated[str | None, option("Which sheet of a workbook.", "NAME")] = None,
+        markdown: shared.Markdown = None,
+        as_json: shared.Json = False,
+    ) -> None:
+        summary = getattr(robotrial, name)(
+            *sources,
+            baseline=baseline,
+            min_rate=min_rate,
+            margin=margin,
+            film=film,
+            out=out,
+            columns=pairs(column, "--column"),
+            success_values=success_value or (),
+            failure_values=failure_value or (),
+            sheet=sheet,
+        )
+        finish(summary, as_json, markdown)
+
+    command.__name__, command.__doc__ = name, description
+    return command
+
+
+report = _summary_command("report", "Summarise runs, other tools' results or sheets.")
+compare = _summary_command("compare", "Decide whether a policy is better than the baseline.")
+
+
+def film(
+    run: Run,
+    trials: Annotated[list[int] | None, typer.Argument(help="Trial numbers.")] = None,
+    policy: Annotated[str | None, option("Only this policy's trials.", "NAME")] = None,
+    task: Annotated[str | None, option("Only this task's trials.", "NAME")] = None,
+    failures: Annotated[bool, option("Only failed trials.", name="--failures")] = False,
+    limit: Annotated[int, option("How many, without numbers. Default: 5.", "N")] = 5,
+    env: Annotated[str | None, option("The environment, if its file has moved.", "NAME")] = None,
+) -> None:
+    """Film stored trials by replaying their actions."""
+    videos = robotrial.film(
+        run, trials or (), policy=policy, task=task, failures=failures, limit=limit, env=env
+    )
+    print(*videos, sep="\n")
+
+
+def export(
+    run: Run, file: Annotated[Path, typer.Argument(help="A .csv or .parquet file.")]
+) -> None:
+    """Write one row a trial, with its provenance."""
+    print(robotrial.export(run, file))

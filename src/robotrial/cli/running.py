@@ -1,0 +1,160 @@
+"""The commands that run a policy."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import robotrial
+from robotrial.cli import options as shared
+from robotrial.cli.options import Texts, listed, option, values
+from robotrial.cli.output import finish
+from robotrial.core.errors import InputError
+
+_ENV_HELP = "tabletop, metaworld:MT10, libero:SUITE, gym:MODULE:ID, FILE.py:NAME, …"
+_POLICY_HELP = "FILE.py:NAME, lerobot:PATH, openpi://HOST:PORT, expert, idle, random, …"
+_INTERRUPTED = 130
+
+
+def demo(
+    out: Annotated[Path | None, option("The run folder.", "DIR")] = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Run a whole study on the built-in scene."""
+    finish(robotrial.demo(out), as_json)
+
+
+def init(file: Annotated[Path, typer.Argument()] = Path("study.yaml")) -> None:
+    """Write a commented study file to start from."""
+    path = robotrial.init(file)
+    print(f"Wrote {path}. Run it with: robotrial run {path}")
+
+
+def run(
+    study: Annotated[Path | None, typer.Argument(help="A YAML study. Flags override it.")] = None,
+    env: Annotated[str | None, option(_ENV_HELP, "NAME")] = None,
+    policy: Annotated[Texts, option(f"{_POLICY_HELP} May be repeated.", "[NAME=]POLICY")] = None,
+    trials: Annotated[int | None, option("For each task. Default: 50.", "N")] = None,
+    seed: Annotated[int | None, option("Decides the starts. Default: 0.", "N")] = None,
+    workers: Annotated[int | None, option("Simulator processes. Default: one a core.", "N")] = None,
+    video: Annotated[str | None, option("Which trials to film.", "sample|all|none")] = None,
+    out: Annotated[Path | None, option("The run folder. Default: under runs/.", "DIR")] = None,
+    task: shared.Tasks = None,
+    env_arg: shared.EnvArgs = None,
+    policy_arg: shared.PolicyArgs = None,
+    checkpoint: shared.Checkpoint = None,
+    identity: shared.Identity = None,
+    mapping: Annotated[Texts, option("A preset, or a transform in YAML.", "STEP")] = None,
+    start_seeds: Annotated[str | None, option("Exact reset seeds.", "1000,1001,…")] = None,
+    max_steps: Annotated[int | None, option("The step limit. Default: the task's.", "N")] = None,
+    success: Annotated[str | None, option("When success counts.", "any_step|last_step")] = None,
+    run_on: Annotated[bool, option("Go on after the first success.", name="--run-on")] = False,
+    action_steps: shared.ActionSteps = None,
+    ensemble: Annotated[float | None, option("Temporal ensembling, as in ACT.", "0.01")] = None,
+    delay: Annotated[Texts, option("Add a condition with this delay.", "MS|measured")] = None,
+    overlap: Annotated[bool, option("Keep moving during a delay.", name="--overlap")] = False,
+    stop_early: Annotated[str | None, option("Stop once decided.", "success|progress")] = None,
+    baseline: shared.Baseline = None,
+    min_rate: shared.MinRate = None,
+    margin: shared.Margin = None,
+    copies: Annotated[int | None, option("Copies of each model. Default: by size.", "N")] = None,
+    devices: shared.Devices = None,
+    threads: shared.Threads = None,
+    timeout: Annotated[float | None, option("For one policy call. Default: 60.", "SECONDS")] = None,
+    markdown: shared.Markdown = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Evaluate policies in closed loop. The same command again resumes."""
+    policies = _entries(policy, policy_arg, checkpoint, identity, mapping)
+    try:
+        summary = robotrial.run(
+            study,
+            env=env,
+            env_args=values(env_arg, "--env-arg"),
+            policies=policies or None,
+            tasks=task or None,
+            trials=trials,
+            seed=seed,
+            start_seeds=listed(start_seeds),
+            max_steps=max_steps,
+            success=success,
+            run_on=run_on or None,
+            action_steps=action_steps,
+            ensemble=ensemble,
+            delay=listed(delay),
+            overlap=overlap or None,
+            stop_early=stop_early,
+            baseline=baseline,
+            min_rate=min_rate,
+            margin=margin,
+            video=video,
+            workers=workers,
+            copies=copies,
+            devices=listed(devices),
+            threads=threads,
+            timeout=timeout,
+            out=out,
+        )
+    except KeyboardInterrupt:
+        print("Interrupted. Finished trials are kept; the same command resumes.", file=sys.stderr)
+        raise typer.Exit(_INTERRUPTED) from None
+    finish(summary, as_json, markdown)
+
+
+def latency(
+    env: Annotated[str, option(_ENV_HELP, "NAME")],
+    policy: Annotated[str, option(_POLICY_HELP, "POLICY")],
+    calls: Annotated[int, option("Calls to time after warm-up. Default: 400.", "N")] = 400,
+    control_hz: Annotated[float | None, option("Default: the environment's.", "HZ")] = None,
+    task: shared.Tasks = None,
+    env_arg: shared.EnvArgs = None,
+    policy_arg: shared.PolicyArgs = None,
+    checkpoint: shared.Checkpoint = None,
+    mapping: Annotated[Texts, option("A preset, or a transform in YAML.", "STEP")] = None,
+    action_steps: shared.ActionSteps = None,
+    devices: shared.Devices = None,
+    threads: shared.Threads = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Time a policy with nothing else running."""
+    from rich.console import Console
+
+    from robotrial.report.timing import print_timing
+
+    [entry] = _entries([policy], policy_arg, checkpoint, None, mapping)
+    timing = robotrial.latency(
+        entry,
+        env=env,
+        calls=calls,
+        control_hz=control_hz,
+        env_args=values(env_arg, "--env-arg"),
+        tasks=task or None,
+        action_steps=action_steps,
+        devices=listed(devices),
+        threads=threads,
+    )
+    if as_json:
+        print(timing.model_dump_json(indent=2))
+    else:
+        print_timing(timing, Console())
+
+
+def _entries(
+    policies: Texts, args: Texts, checkpoint: Path | None, identity: str | None, mapping: Texts
+) -> list[dict[str, Any]]:
+    from robotrial.api.study_file import parse_yaml
+
+    settings = {
+        "args": values(args, "--policy-arg"),
+        "checkpoint": checkpoint,
+        "identity": identity,
+        "mapping": [parse_yaml(step, "--mapping") for step in mapping or ()],
+    }
+    given = {key: value for key, value in settings.items() if value}
+    if given and len(policies or ()) != 1 and not (policies and list(given) == ["mapping"]):
+        raise InputError(
+            "--policy-arg, --checkpoint and --identity go with a single --policy, and --mapping "
+            "with at least one. To set them for each policy, use a study file: robotrial init."
+        )
+    return [{"policy": policy, **given} for policy in policies or ()]

@@ -1,0 +1,170 @@
+"""Loads and vets each policy, and decides where its copies live."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeVar
+
+from robotrial.core.errors import InputError, PolicyFault, RigFault
+from robotrial.core.inference import Traits
+from robotrial.core.policy import Observation
+from robotrial.core.records import Finding, PolicyRecord
+from robotrial.core.spec import Spec
+from robotrial.core.study import PolicyEntry, Study
+from robotrial.policies.loading import BUILT_IN, load_model
+from robotrial.rollout.clock import delay_steps
+from robotrial.rollout.crew import Crew, without_object
+from robotrial.rollout.hosts import Host, LiveHost, ProcessHost, answer_live
+from robotrial.rollout.player import Player, stamp_of
+from robotrial.rollout.process import Process
+from robotrial.rollout.vetting import Vetting, check_spec, vet
+from robotrial.transforms import Mapping, build_mapping, default_preset
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Role:
+    """All that the run knows of one policy."""
+
+    player: Player
+    record: PolicyRecord
+    hosts: tuple[Host, ...]
+    warmup_ms: tuple[float, ...]
+    findings: tuple[Finding, ...]
+    renderer: str | None
+
+
+def cast(study: Study, crew: Crew, spec: Spec) -> list[Role]:
+    roles = []
+    for entry in study.policies:
+        try:
+            roles.append(_Audition(study, crew, spec, entry).role())
+        except (PolicyFault, RigFault) as fault:
+            raise InputError(f"{entry.name!r} failed before the first trial. {fault}") from None
+    if (study.copies or study.devices) and not any(map(_is_loaded_by_us, study.policies)):
+        raise InputError("`copies` and `devices` place models that robotrial loads; none is here.")
+    return roles
+
+
+def _is_loaded_by_us(entry: PolicyEntry) -> bool:
+    return (
+        not entry.live
+        and entry.policy.partition(":")[0] not in BUILT_IN
+        and "://" not in entry.policy
+    )
+
+
+class _Audition:
+    def __init__(self, study: Study, crew: Crew, spec: Spec, entry: PolicyEntry) -> None:
+        if entry.mapping is None and isinstance(study.env, str) and not entry.live:
+            preset = default_preset(study.env, entry.policy)
+            entry = entry.model_copy(update={"mapping": (preset,) if preset else ()})
+        self._study, self._crew, self._spec, self._entry = study, crew, spec, entry
+        self._mapping: Mapping = build_mapping(entry.mapping or (), spec)
+        self._renderer: str | None = None
+
+    def role(self) -> Role:
+        return self._live_role() if self._entry.live else self._loaded_role()
+
+    def _live_role(self) -> Role:
+        model = load_model(self._entry, None, self._mapping.spec)
+        answer = partial(answer_live, model, self._study.timeout)
+        vetting = vet(self._entry, model, answer, self._mapping.spec, self._probes(model.traits))
+        if not vetting.stateless:
+            model.forbid_sharing()
+        player = self._player(model.traits, vetting, copies=1)
+        torch = sys.modules.get("torch")
+        host = LiveHost(player, model, self._study.timeout)
+        return self._role(player, vetting, (host,), torch.get_num_threads() if torch else None)
+
+    def _loaded_role(self) -> Role:
+        study, crew, entry = self._study, self._crew, self._entry
+        devices = study.devices if _is_loaded_by_us(entry) else ()
+        process = crew.start(devices[0]) if devices else crew.workers[-1]
+        before = process.call("footprint")
+        traits: Traits = process.call("load", entry, self._spec)
+        vetting: Vetting = process.call("vet", entry, self._mapping.spec, self._probes(traits))
+        heavy = process.call("footprint").is_heavy_since(before)
+        copies = len(devices) or self._copies(heavy or (traits.batches and vetting.stateless))
+        player = self._player(traits, vetting, copies)
+        if copies and process in crew.workers:  # it has the model, so it stays on as the host
+            crew.workers[-1] = crew.start_worker()
+        starts = [partial(crew.start, device) for device in devices or [None] * (copies or 0)]
+        loaded: list[Process | None] = [process, *[None] * len(starts)]
+        hosts = tuple(map(partial(ProcessHost, player), starts, loaded))
+        return self._role(player, vetting, hosts, None if traits.remote else study.threads)
+
+    def _copies(self, share: bool) -> int | None:
+        """A small model is fastest inside each worker, where a call costs no round trip."""
+        workers = len(self._crew.workers)
+        wanted = self._study.copies or (1 if share else workers)
+        return wanted if wanted < workers and _is_loaded_by_us(self._entry) else None
+
+    def _probes(self, traits: Traits) -> list[Observation]:
+        if isinstance(traits.spec, Spec):
+            check_spec(self._entry.name, traits.spec, self._mapping.spec)
+        entry = without_object(self._entry)
+        try:
+            observations, self._renderer = self._crew.workers[0].call("probes", entry, traits)
+        except InputError as error:
+            raise InputError(f"Cannot observe for {entry.name!r}. {error}") from None
+        return list(observations)
+
+    def _player(self, traits: Traits, vetting: Vetting, copies: int | None) -> Player:
+        study, entry = self._study, self._entry
+        ensemble = _first(entry.ensemble, study.ensemble, traits.ensemble)
+        asked = entry.action_steps or study.action_steps
+        usual = self._mapping.action_steps or traits.action_steps
+        action_steps = asked or (1 if ensemble is not None else usual)
+        if vetting.chunk_steps is not None:
+            self._check_chunks(vetting.chunk_steps, asked, ensemble)
+        settled = {
+            "action_steps": action_steps,
+            "ensemble": ensemble,
+            "stateless": vetting.stateless,
+        }
+        return Player(
+            entry=without_object(entry).model_copy(update=settled),
+            traits=traits if vetting.stateless else replace(traits, stateless=False, batches=False),
+            copies=copies,
+            warm_latency_ms=vetting.warm_latency_ms,
+            stamp=stamp_of(vetting.identity.files),
+        )
+
+    def _check_chunks(self, length: int, asked: int | None, ensemble: float | None) -> None:
+        has = f"{self._entry.name!r} gives {length} action{'s' * (length > 1)} a call"
+        if asked and asked > length:
+            raise InputError(f"{has}, so it cannot execute {asked}. Lower its `action_steps`.")
+        if ensemble is not None and (asked or 1) >= length:
+            raise InputError(f"{has}, so its chunks never overlap and `ensemble` would do nothing.")
+        for delay in self._study.delay if self._study.overlap else ():
+            if delay != "measured" and delay_steps(delay, self._spec.control_hz or 0) >= length:
+                raise InputError(
+                    f"{has}, all of which would be out of date after {delay:g} ms. "
+                    "Use longer chunks, or leave out `overlap`."
+                )
+
+    def _role(
+        self, player: Player, vetting: Vetting, hosts: tuple[Host, ...], threads: int | None
+    ) -> Role:
+        traits, entry = player.traits, player.entry
+        lengths = [steps for steps in (entry.action_steps, vetting.chunk_steps) if steps]
+        record = vetting.identity.record.model_copy(
+            update={
+                "privileged": traits.privileged,
+                "cameras": _first(traits.cameras, tuple(self._mapping.spec.cameras)),
+                "action_steps": min(lengths, default=None),
+                "ensemble": entry.ensemble,
+                "mapping": self._mapping.steps,
+                "threads": threads,
+                "copies": None if traits.remote else player.copies or len(self._crew.workers),
+            }
+        )
+        return Role(player, record, hosts, vetting.warmup_ms, vetting.findings, self._renderer)
+
+
+def _first(*values: T | None) -> T | None:
+    return next((value for value in values if value is not None), None)

@@ -1,0 +1,117 @@
+"""Keeps the workers busy, carries requests to shared models, and replaces what dies."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from multiprocessing.connection import wait
+from time import monotonic
+from typing import Protocol
+
+from robotrial.core.environment import Task
+from robotrial.core.errors import InputError, PolicyFault, RobotrialError
+from robotrial.core.inference import Request
+from robotrial.core.trial import Trial
+from robotrial.rollout.casting import Role
+from robotrial.rollout.crew import Crew
+from robotrial.rollout.process import POLL_SECONDS, Process
+from robotrial.rollout.scoring import Attempt, Outcome, policy_error
+
+
+class Accounts(Protocol):
+    """Where attempts come from, and where their results go."""
+
+    decided: bool
+
+    def next_attempt(self, may_start: Callable[[Trial], bool]) -> Attempt | None: ...
+
+    def record(self, attempt: Attempt, outcome: Outcome) -> None: ...
+
+    def record_fault(self, attempt: Attempt, error: str) -> None: ...
+
+
+class Dispatcher:
+    """A single-threaded supervisor: every message passes through it."""
+
+    def __init__(
+        self, crew: Crew, roles: Sequence[Role], tasks: Mapping[str, Task], ledger: Accounts
+    ) -> None:
+        self._crew = crew
+        self._roles = {role.record.name: role for role in roles}
+        self._hosts = [host for role in roles for host in role.hosts]
+        self._tasks = tasks
+        self._ledger = ledger
+        self._idle = list(crew.workers)
+        self._busy: dict[Process, Attempt] = {}
+
+    def run(self) -> None:
+        """Until the ledger has no more trials, or has seen enough."""
+        checked = monotonic()
+        self._assign()
+        while self._busy and not self._ledger.decided:
+            hosts = [host.process for host in self._hosts if host.process]
+            processes = {process.connection: process for process in (*hosts, *self._busy)}
+            for connection in wait(processes, POLL_SECONDS):
+                process = processes[connection]  # type: ignore[index]
+                self._handle(process, process.receive())
+            if (waited := monotonic() - checked) >= POLL_SECONDS:
+                checked += waited
+                for process in processes.values():
+                    if self._in_use(process) and (fault := process.check(waited)):
+                        self._handle(process, fault)
+            for host in self._hosts:
+                host.work()
+        for worker in self._busy:
+            worker.kill()
+
+    def _in_use(self, process: Process) -> bool:
+        return process in self._busy or any(host.process is process for host in self._hosts)
+
+    def _assign(self) -> None:
+        while self._idle and (attempt := self._ledger.next_attempt(self._may_start)):
+            worker = self._idle.pop()
+            worker = worker if worker.alive else self._crew.start_worker()
+            self._busy[worker] = attempt
+            worker.send(("play", (attempt,)))
+
+    def _may_start(self, trial: Trial) -> bool:
+        """Not while another trial is using the same server's one state."""
+        server = self._shared_server(trial)
+        running = (self._shared_server(attempt.trial) for attempt in self._busy.values())
+        return server is None or server not in running
+
+    def _shared_server(self, trial: Trial) -> str | None:
+        player = self._roles[trial.policy].player
+        return player.entry.policy if player.traits.shares_state else None
+
+    def _handle(self, process: Process, message: object) -> None:
+        if isinstance(message, InputError):
+            raise message
+        if process not in self._busy:
+            host = next(host for host in self._hosts if host.process is process)
+            if isinstance(message, RobotrialError):
+                host.fail(message)
+            elif isinstance(message, list):
+                host.finish(message)
+        elif isinstance(message, Request):
+            hosts = self._roles[self._busy[process].trial.policy].hosts
+            host = min(hosts, key=lambda each: (message.trial not in each.trials, len(each.trials)))
+            host.put(message, process)
+        else:
+            assert isinstance(message, Outcome | RobotrialError)
+            self._finish(process, message)
+
+    def _finish(self, worker: Process, result: Outcome | RobotrialError) -> None:
+        attempt = self._busy.pop(worker)
+        self._idle.append(worker)
+        for host in self._hosts:
+            host.release(attempt.key)
+        if isinstance(result, PolicyFault):
+            result = policy_error(attempt, self._tasks[attempt.trial.task], str(result))
+            start = {"fingerprint": worker.pulse.fingerprint}
+            result.rollout = result.rollout.model_copy(update=start)
+        if isinstance(result, Outcome):
+            self._assign()  # first, so that the worker is not kept waiting for the disk
+            self._ledger.record(attempt, result)
+        else:
+            self._ledger.record_fault(attempt, str(result))
+        self._assign()

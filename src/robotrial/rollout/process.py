@@ -1,0 +1,118 @@
+"""A child process, seen from its supervisor."""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from multiprocessing.connection import Pipe
+from pathlib import Path
+from typing import Any
+
+from robotrial.core.errors import PolicyFault, RigFault
+from robotrial.rollout import pulse
+
+POLL_SECONDS = 0.1
+
+# Not multiprocessing: its spawn runs the caller's script again, and its fork breaks CUDA and EGL.
+_BOOT = (
+    "import sys; sys.path.pop(0); import json; sys.path[:] = json.loads(sys.argv.pop(1)); "
+    "from robotrial.rollout.worker import main; main()"
+)
+
+
+class Process:
+    """Runs a `Worker`. The pipe is private to the two of them: nothing else can connect to it."""
+
+    def __init__(self, environment: Mapping[str, str], timeout: float) -> None:
+        self.connection, theirs = Pipe()
+        self._timeout = timeout
+        self._beats, self._silence = 0, 0.0
+        with theirs, tempfile.TemporaryFile() as shared:
+            shared.truncate(pulse.SIZE)
+            self.pulse = pulse.Pulse(shared.fileno())
+            descriptors = (theirs.fileno(), shared.fileno())
+            path = json.dumps([*map(str, sys.path), str(Path.cwd())])
+            self._child = subprocess.Popen(
+                [sys.executable, "-c", _BOOT, path, *map(str, descriptors)],
+                env={**os.environ, **environment},
+                pass_fds=descriptors,
+                stdin=subprocess.DEVNULL,
+                stdout=2,  # whatever a policy prints must stay out of --json
+                start_new_session=True,  # Ctrl-C is ours to handle, and must not fail a trial
+            )
+
+    def send(self, message: object) -> None:
+        with suppress(OSError):  # a dead process is found by `receive` or `check`
+            self.connection.send(message)
+
+    def receive(self) -> Any:
+        """The next message or, if the process has died, the fault."""
+        try:
+            return self.connection.recv()
+        except (EOFError, OSError):
+            return self._death()
+
+    def check(self, waited: float) -> PolicyFault | RigFault | None:
+        """Kill the process if it hangs. Returns the fault if it is gone."""
+        if self._child.poll() is not None:
+            return None if self.connection.poll() else self._death()
+        beats, phase = self.pulse.beats, self.pulse.phase
+        # Only time that we saw pass counts: a suspended laptop is not a hung policy.
+        self._silence = self._silence + min(waited, 1.0) if beats == self._beats else 0.0
+        self._beats = beats
+        patience = phase.patience(self._timeout)
+        if self._silence <= patience:
+            return None
+        self.kill()
+        if phase.in_policy:
+            return PolicyFault(no_answer(patience))
+        return RigFault(f"The simulator or a server was stuck for {patience:g} s.")
+
+    def call(self, method: str, *args: object) -> Any:
+        """Run one of the worker's methods, and wait for its result."""
+        self.send((method, args))
+        while not self.connection.poll(POLL_SECONDS):
+            if fault := self.check(POLL_SECONDS):
+                raise fault
+        reply = self.receive()
+        if isinstance(reply, BaseException):
+            raise reply
+        return reply
+
+    @property
+    def alive(self) -> bool:
+        return self._child.poll() is None
+
+    def close(self, grace: float) -> None:
+        """Give it `grace` seconds to release its devices and connections."""
+        self.connection.close()
+        with suppress(subprocess.TimeoutExpired):
+            self._child.wait(grace)
+        self.kill()
+
+    def kill(self) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._child.pid, signal.SIGKILL)
+        self._child.wait()
+
+    def _death(self) -> PolicyFault | RigFault:
+        with suppress(subprocess.TimeoutExpired):
+            self._child.wait(2)
+        self.kill()
+        code = self._child.returncode
+        cause = signal.strsignal(-code) if code < 0 else f"exit status {code}"
+        if -code in (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+            return RigFault(f"A worker was ended from outside ({cause}), perhaps out of memory.")
+        if self.pulse.phase.in_policy:
+            return PolicyFault(f"The policy crashed its process ({cause}).")
+        return RigFault(f"A worker crashed ({cause}).")
+
+
+def no_answer(seconds: float) -> str:
+    return f"The policy gave no answer in {seconds:g} s. If it is only slow, raise --timeout."

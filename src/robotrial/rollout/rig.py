@@ -1,0 +1,173 @@
+"""A worker's environments, kept for reuse only as long as they provably forget each episode."""
+
+from __future__ import annotations
+
+import hashlib
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from robotrial.core.environment import Benchmark, Environment, Scene, Start
+from robotrial.core.errors import InputError, PolicyFault
+from robotrial.core.randomness import seed_globals
+from robotrial.core.records import Finding
+from robotrial.core.seeds import derive_seed
+from robotrial.core.spec import Array, Spec
+
+_PROBE_STEPS = 3
+
+
+def probe_start(number: int) -> Start:
+    """A start for checks, with a seed that is no part of any plan."""
+    return Start(0, derive_seed("probe", number))
+
+
+def neutral_action(spec: Spec, state: Array) -> Array:
+    """Holding still or, where that is not declared, the action within bounds nearest to zero."""
+    assert spec.action is not None
+    if spec.hold is not None:
+        return spec.hold_action(state, None)
+    low, high = spec.action.low or -np.inf, spec.action.high or np.inf
+    return np.clip(np.zeros(spec.action.size), low, high)
+
+
+@dataclass
+class _Kept:
+    env: Environment
+    needs_image: bool = False
+    """Its state is the same for every seed, so only a camera can tell its starts apart."""
+    reference: str | None = None
+    """How it behaved when it was new."""
+    habit: Literal["audit", "reuse", "rebuild"] = "reuse"
+
+
+class Rig:
+    """Builds each task's environment when it is first needed, and does every reset."""
+
+    def __init__(self, benchmark: Benchmark) -> None:
+        self._benchmark = benchmark
+        self._kept: dict[str, _Kept] = {}
+        self._findings: list[Finding] = []
+
+    def reset(self, task: str, start: Start) -> tuple[Environment, Scene, str]:
+        """An environment at this start, its scene, and the fingerprint of what the reset made."""
+        kept = self._kept.get(task) or self._adopt(task)
+        if kept.habit == "audit" and _behaviour(kept) != kept.reference:
+            self._diagnose(task, kept)
+        if kept.habit == "rebuild":
+            self._rebuild(task, kept)
+        return kept.env, *_reset(kept, start)
+
+    def take_findings(self) -> tuple[Finding, ...]:
+        findings, self._findings = tuple(self._findings), []
+        return findings
+
+    def discard(self, task: str) -> None:
+        """After a fault, nothing says what state an environment is in."""
+        if kept := self._kept.pop(task, None):
+            _close(kept.env)
+
+    def close(self) -> None:
+        for task in list(self._kept):
+            self.discard(task)
+
+    def _build(self, task: str) -> Environment:
+        seed_globals(derive_seed("build", task))
+        return self._benchmark.build(task)
+
+    def _rebuild(self, task: str, kept: _Kept) -> None:
+        _close(kept.env)
+        kept.env = self._build(task)
+
+    def _adopt(self, task: str) -> _Kept:
+        kept = self._kept[task] = _Kept(self._build(task))
+        if self._benchmark.conforms:
+            return kept
+        kept.habit, kept.reference = "audit", _behaviour(kept)
+        if kept.env.spec.cameras:
+            (scene, first), (_, second) = (_reset(kept, probe_start(n)) for n in (0, 1))
+            if scene.world is None and first == second and _can_render(kept.env):
+                kept.needs_image = True
+                self._rebuild(task, kept)
+                kept.reference = _behaviour(kept)
+        return kept
+
+    def _diagnose(self, task: str, kept: _Kept) -> None:
+        """The same start and actions gave another result: is that memory, or its own dice?"""
+        self._rebuild(task, kept)
+        repeatable_when_new = _behaviour(kept) == kept.reference
+        self._rebuild(task, kept)
+        first, again = (_reset(kept, probe_start(0))[1] for _ in range(2))
+        self._rebuild(task, kept)
+        other_seed = _reset(kept, probe_start(1))[1]
+        # With a generator of its own, seeded once, every new copy would give the same start.
+        own_sequence = first == other_seed and first != again
+        kept.habit = "reuse" if own_sequence else "rebuild"
+        if own_sequence or not repeatable_when_new:
+            code, message = (
+                "environment_ignores_seed",
+                f"Task {task!r} does not repeat under the same seed and actions, so its trials "
+                "cannot be reproduced or filmed afterwards. Draw all its randomness from the seed "
+                "that reset is given.",
+            )
+        else:
+            code, message = (
+                "environment_keeps_state",
+                f"Task {task!r} carries state from one episode into the next, so it was built "
+                "anew for each trial. Clearing that state in reset would save the time.",
+            )
+        self._findings.append(Finding(code=code, severity="warning", message=message))
+
+
+def _reset(kept: _Kept, start: Start) -> tuple[Scene, str]:
+    env = kept.env
+    seed_globals(start.seed)
+    scene = env.reset(start)
+    if not isinstance(scene, Scene | None):
+        kind = type(scene).__name__
+        raise InputError(f"The environment's reset() gave a {kind}, not a robotrial.Scene or None.")
+    scene = scene or Scene()
+    world = env.state() if scene.world is None else scene.world
+    parts: list[Array] = [np.asarray(world, dtype=np.float64) + 0.0]  # the sum makes -0.0 equal 0.0
+    if kept.needs_image:
+        parts.append(env.render(next(iter(env.spec.cameras))))
+    content = b"".join(part.tobytes() for part in parts) + scene.instruction.encode()
+    return scene, hashlib.sha256(content).hexdigest()[:16]
+
+
+def _behaviour(kept: _Kept) -> str:
+    """A hash of one start and a few steps from it, which also shows up hidden state."""
+    env = kept.env
+    hasher = hashlib.sha256(_reset(kept, probe_start(0))[1].encode())
+    action = _nudge(env.spec, env.state())
+    with suppress(PolicyFault):
+        for _ in range(_PROBE_STEPS):
+            step = env.step(action.copy())
+            hasher.update(np.asarray(env.state()).tobytes())
+            hasher.update(repr((step.success, step.progress, step.reward, step.done)).encode())
+            if step.done:
+                break
+    return hasher.hexdigest()
+
+
+def _nudge(spec: Spec, state: Array) -> Array:
+    """A little off neutral, so that a changed gain or mass has something to act on."""
+    assert spec.action is not None
+    action = neutral_action(spec, state)
+    high = np.array(spec.action.high) if spec.action.high else np.full(len(action), np.inf)
+    return action + np.where(np.isfinite(high), high - action, 1.0) / 10
+
+
+def _can_render(env: Environment) -> bool:
+    try:
+        env.render(next(iter(env.spec.cameras)))
+    except InputError:
+        return False
+    return True
+
+
+def _close(env: Environment) -> None:
+    with suppress(Exception):  # it is being thrown away, often because it is broken
+        getattr(env, "close", lambda: None)()

@@ -1,0 +1,186 @@
+"""A study from its checks to its last trial."""
+
+from __future__ import annotations
+
+import re
+import uuid
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Protocol
+
+import polars as pl
+from pydantic import JsonValue
+
+from robotrial.core.errors import InputError, RigFault, RunStopped
+from robotrial.core.events import Noted, Started
+from robotrial.core.randomness import globals_restored
+from robotrial.core.records import Finding, PolicyRecord, Stopping
+from robotrial.core.seeds import digest
+from robotrial.core.study import Study
+from robotrial.core.trial import Trial
+from robotrial.rollout.casting import Role, cast
+from robotrial.rollout.crew import Crew, default_workers
+from robotrial.rollout.dispatch import Dispatcher
+from robotrial.rollout.ledger import Ledger, Listeners, StopRule
+from robotrial.rollout.plan import conditions_of, make_plan, trials_of
+from robotrial.rollout.provenance import gather_provenance
+from robotrial.rollout.survey import Survey
+from robotrial.store import Manifest, RunWriter, paths, read_evidence
+
+_SMOKE_TEST_TRIALS = 10
+
+
+class Watcher(Protocol):
+    """Is told how a run is going."""
+
+    def begin(self, folder: Path, trials: pl.DataFrame) -> None:
+        """The checks have passed. `trials` is the table so far."""
+
+    def on_trial(self, trial: Trial, success: bool | None) -> None: ...
+
+
+def run_study(
+    study: Study, watcher: Watcher, stop_rule: Callable[[Stopping, Sequence[str]], StopRule]
+) -> Path:
+    """Run or resume, and return the run folder."""
+    with ExitStack() as stack:
+        stack.enter_context(globals_restored())
+        # A named folder is locked at once, before a second copy of a large model is loaded.
+        writer = stack.enter_context(RunWriter(study.out)) if study.out else None
+        crew = stack.enter_context(Crew(study, study.workers or default_workers()))
+        survey = survey_environment(crew)
+        study = _resolve(study, survey)
+        plan = make_plan(
+            study.model_copy(update={"video": "none"}) if survey.no_video else study,
+            [task.name for task in survey.tasks],
+        )
+        roles = cast(study, crew, survey.spec)
+        crew.enrol([role.player for role in roles], survey.spec)
+        manifest = _manifest(study, survey, roles, len(crew.workers))
+        writer = writer or stack.enter_context(RunWriter(_default_folder(manifest)))
+        writer.begin(manifest, plan)
+        stack.callback(_write_trial_table, writer)
+        writer.log(Started(provenance=manifest.provenance), *_notes(survey, roles))
+
+        stored = read_evidence(writer.folder).trials
+        watcher.begin(writer.folder, stored)
+        listeners = Listeners(watcher.on_trial)
+        if manifest.stopping and "skipped" not in stored["status"]:
+            listeners.stop_rule = stop_rule(manifest.stopping, [r.record.name for r in roles])
+        trials = trials_of(stored, manifest.conditions, film_all=study.video == "all")
+        policies = {
+            record.name: (record, role.warmup_ms)
+            for record, role in zip(manifest.policies, roles, strict=True)
+        }
+        ledger = Ledger(writer, stored, trials, policies, listeners)
+        Dispatcher(crew, roles, {task.name: task for task in survey.tasks}, ledger).run()
+        return writer.folder
+
+
+def survey_environment(crew: Crew) -> Survey:
+    try:
+        survey: Survey = crew.workers[0].call("survey")
+    except RigFault as fault:
+        raise InputError(f"The environment could not be started. {fault}") from None
+    return survey
+
+
+def _resolve(study: Study, survey: Survey) -> Study:
+    """Settle the number of starts, which stored lists limit: a repeated start is no new trial."""
+    if survey.no_video and study.video == "all":
+        raise InputError(f"Trials cannot be filmed. {survey.no_video}")
+    fewest = min(survey.tasks, key=lambda task: task.stored_starts or study.starts)
+    starts = min(study.starts, fewest.stored_starts or study.starts)
+    if starts < study.starts and (study.trials or study.start_seeds):
+        raise InputError(
+            f"Task {fewest.name!r} has only {starts} stored starts, so {study.starts} trials "
+            f"would repeat some. Ask for {starts} or fewer."
+        )
+    return study.model_copy(update={"trials": starts, "success": survey.protocol.success_rule})
+
+
+def _manifest(study: Study, survey: Survey, roles: Sequence[Role], workers: int) -> Manifest:
+    stopping = None
+    if study.stop_early:
+        if study.stop_early == "progress" and not all(task.stages for task in survey.tasks):
+            raise InputError("Not every task here has progress stages. Use --stop-early success.")
+        stopping = Stopping(
+            on=study.stop_early,
+            baseline=study.baseline or study.policies[0].name,
+            budget=study.starts * len(survey.tasks),
+        )
+    renderers = [survey.renderer, *(role.renderer for role in roles)]
+    return Manifest(
+        study=_storable(study, roles),
+        protocol=survey.protocol,
+        policies=tuple(_with_frames(index, role.record) for index, role in enumerate(roles)),
+        conditions=conditions_of(study),
+        stopping=stopping,
+        provenance=gather_provenance(next(filter(None, renderers), None), workers),
+    )
+
+
+def _storable(study: Study, roles: Sequence[Role]) -> dict[str, JsonValue]:
+    fields = study.model_dump(mode="json", exclude={"env", "policies", "failure_classes"})
+    rules = study.failure_classes.items()
+    return fields | {
+        "env": _absolute(study.env) if isinstance(study.env, str) else None,
+        "policies": [
+            {"name": entry.name, "policy": role.record.source, "args": _storable_args(entry.args)}
+            for entry, role in zip(study.policies, roles, strict=True)
+        ],
+        "failure_classes": {
+            name: rule.rpartition(":")[2]
+            if isinstance(rule, str)
+            else getattr(rule, "__name__", "")
+            for name, rule in rules
+        },
+    }
+
+
+def _storable_args(args: dict[str, object]) -> dict[str, JsonValue]:
+    secret = re.compile("token$|key$|secret|password", re.IGNORECASE)
+    return {
+        key: "(hidden)" if secret.search(key) else str(value)[:200] for key, value in args.items()
+    }
+
+
+def _absolute(env: str) -> str:
+    """So that `film` finds the file from any folder."""
+    place, _, name = env.rpartition(":")
+    return f"{Path(place).resolve()}:{name}" if place.endswith(".py") else env
+
+
+def _with_frames(index: int, record: PolicyRecord) -> PolicyRecord:
+    cameras = enumerate(record.cameras or ())
+    frames = {camera: paths.frame_file(index, number) for number, camera in cameras}
+    return record.model_copy(update={"first_frames": frames})
+
+
+def _default_folder(manifest: Manifest) -> Path:
+    """Named after all that decides the results, so the same command resumes and no other does."""
+    facts = manifest.deciding_facts()
+    if len(manifest.policies) > 1 and facts["trials"] * len(facts["tasks"]) > _SMOKE_TEST_TRIALS:
+        # A comparison asked for again with more trials then meets its first folder, which refuses.
+        del facts["trials"]
+    known = all(policy.identity for policy in manifest.policies)
+    key = digest(facts) if known else uuid.uuid4().hex
+    words = re.sub(r"[^A-Za-z0-9]+", "-", manifest.protocol.environment or "")[:40].strip("-")
+    return paths.RUNS / f"{words or 'run'}-{key[:8]}"
+
+
+def _notes(survey: Survey, roles: Sequence[Role]) -> list[Noted]:
+    findings = [finding for role in roles for finding in role.findings]
+    if survey.no_video:
+        message = f"No trial was filmed. {survey.no_video}"
+        severity = "warning" if survey.spec.cameras else "note"
+        findings.append(
+            Finding.model_validate({"code": "no_video", "severity": severity, "message": message})
+        )
+    return [Noted(finding=finding) for finding in findings]
+
+
+def _write_trial_table(writer: RunWriter) -> None:
+    with suppress(RunStopped):  # on a full disk, the log already holds everything
+        writer.put_table(paths.TRIALS, read_evidence(writer.folder).trials)

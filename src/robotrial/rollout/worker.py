@@ -1,0 +1,193 @@
+"""The inside of a child process: it simulates, or holds a model for the others, or both."""
+
+from __future__ import annotations
+
+import os
+import pickle
+import sys
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cached_property, partial
+from multiprocessing.connection import Connection
+from typing import Any
+
+from robotrial.core.errors import InputError, RigFault, RobotrialError
+from robotrial.core.inference import Answer, Request, Traits
+from robotrial.core.policy import Observation
+from robotrial.core.spec import Spec
+from robotrial.core.steps import Steps
+from robotrial.core.study import PolicyEntry, Study
+from robotrial.core.trial import Trial
+from robotrial.core.user_code import explain
+from robotrial.envs import open_benchmark
+from robotrial.physics.opengl import choose_backend, current_renderer
+from robotrial.policies.loading import BUILT_IN, load_model
+from robotrial.policies.model import Model
+from robotrial.rollout.footprint import Footprint, measure_footprint
+from robotrial.rollout.player import Player, stamp_of
+from robotrial.rollout.pulse import Phase, Pulse
+from robotrial.rollout.scoring import Attempt, Outcome
+from robotrial.rollout.stage import Stage
+from robotrial.rollout.survey import Survey, survey
+from robotrial.rollout.vetting import PROBES, Vetting, vet
+from robotrial.transforms import build_mapping
+
+
+class Worker:
+    """Each public method is a command that the supervisor can send."""
+
+    def __init__(self, study: Study, connection: Connection, pulse: Pulse) -> None:
+        self._study = study
+        self._connection = connection
+        self._pulse = pulse
+        self._models: dict[str, Model] = {}
+        self._players: dict[str, Player] = {}
+        self._spec: Spec | None = None
+
+    @cached_property
+    def _stage(self) -> Stage:
+        self._pulse.beat(Phase.LOADING)
+        benchmark = open_benchmark(self._study.env, self._study.env_args)
+        return Stage(self._study, benchmark, self._pulse)
+
+    def prepare(self) -> None:
+        """Import the simulator now, while another worker runs the checks."""
+        with suppress(Exception):  # the survey meets the same error, and reports it
+            _ = self._stage
+
+    def survey(self) -> Survey:
+        stage = self._stage
+        return survey(
+            self._study, stage.benchmark, stage.rig, partial(self._pulse.beat, Phase.LOADING)
+        )
+
+    def load(self, entry: PolicyEntry, spec: Spec) -> Traits:
+        benchmark = self._stage.benchmark if entry.policy.partition(":")[0] in BUILT_IN else None
+        self._pulse.beat(Phase.LOADING)
+        mapped = build_mapping(entry.mapping or (), spec).spec
+        self._models[entry.name] = load_model(entry, benchmark, mapped)
+        return self._models[entry.name].traits
+
+    def probes(self, entry: PolicyEntry, traits: Traits) -> tuple[list[Observation], str | None]:
+        """Observations to vet a policy on, and the renderer that drew them."""
+        return self._stage.probes(entry, traits, PROBES), current_renderer()
+
+    def vet(self, entry: PolicyEntry, spec: Spec, observations: list[Observation]) -> Vetting:
+        model = self._models[entry.name]
+        vetting = vet(entry, model, partial(self._answer, model), spec, observations)
+        if not vetting.stateless:
+            model.forbid_sharing()
+        return vetting
+
+    def footprint(self) -> Footprint:
+        return measure_footprint()
+
+    def enrol(self, players: Sequence[Player], spec: Spec) -> None:
+        """Models are loaded when first needed."""
+        self._players = {player.entry.name: player for player in players}
+        self._spec = spec
+
+    def play(self, attempt: Attempt) -> Outcome:
+        player = self._players[attempt.trial.policy]
+        submit = self._ask_host if player.copies else partial(self._ask_here, self._model(player))
+        try:
+            return self._stage.play(attempt, player, submit)
+        except InputError:
+            raise
+        except Exception as error:
+            self._stage.rig.discard(attempt.trial.task)
+            raise RigFault(str(error) if isinstance(error, RigFault) else explain(error)) from None
+
+    def answer(self, name: str, requests: Sequence[Request]) -> list[Answer]:
+        return self._answer(self._model(self._players[name]), requests)
+
+    def replay(self, trial: Trial, fingerprint: str, steps: Steps) -> bytes:
+        return self._stage.replay(trial, fingerprint, steps)
+
+    def close(self) -> None:
+        for model in self._models.values():
+            with suppress(Exception):
+                model.close()
+        if "_stage" in vars(self):
+            self._stage.rig.close()
+
+    def _model(self, player: Player) -> Model:
+        name = player.entry.name
+        if name not in self._models:
+            assert self._spec is not None
+            try:
+                self.load(player.entry, self._spec)
+            except InputError as error:  # it loaded before the run, so the machine is at fault
+                raise RigFault(str(error)) from None
+            if stamp_of(file for file, *_ in player.stamp) != player.stamp:
+                raise InputError(
+                    f"The code or checkpoint of {name!r} changed during the run. "
+                    "Evaluate a copy that nothing writes to."
+                )
+        return self._models[name]
+
+    def _answer(self, model: Model, requests: Sequence[Request]) -> list[Answer]:
+        if model.traits.remote:  # a stalled server is the rig's fault
+            self._pulse.beat(Phase.SETTING_UP)
+        else:
+            self._pulse.beat(Phase.WARMING_UP if model.warming_up else Phase.ACTING)
+        answers = model.answer(requests)
+        self._pulse.beat(Phase.SIMULATING)
+        return answers
+
+    def _ask_here(self, model: Model, request: Request) -> Callable[[], Answer]:
+        return self._answer(model, (request,)).pop
+
+    def _ask_host(self, request: Request) -> Callable[[], Answer]:
+        self._connection.send(request)
+        return self._await_host
+
+    def _await_host(self) -> Answer:
+        self._pulse.beat(Phase.WAITING)
+        answer: Answer = self._connection.recv()
+        self._pulse.beat(Phase.SIMULATING)
+        return answer
+
+
+# Sent without waiting, so they must not leave a reply in the pipe.
+_NO_REPLY = ("prepare", "enrol")
+
+
+def main() -> None:
+    connection, pulse = Connection(int(sys.argv[1])), Pulse(int(sys.argv[2]))
+    del sys.argv[1:]
+    threading.Thread(target=_die_with, args=(os.getppid(),), daemon=True).start()
+    choose_backend()
+    with suppress(EOFError, ConnectionError):
+        worker = Worker(pickle.loads(connection.recv()), connection, pulse)
+        try:
+            _serve(worker, connection, pulse)
+        finally:
+            worker.close()
+    sys.stdout.flush()
+    os._exit(0)  # simulators' destructors are slow, and noisy once their contexts are gone
+
+
+def _serve(worker: Worker, connection: Connection, pulse: Pulse) -> None:
+    while True:
+        pulse.beat(Phase.WAITING)
+        method, args = connection.recv()
+        reply: Any
+        try:
+            reply = getattr(worker, method)(*args)
+        except RobotrialError as error:
+            reply = error
+        except Exception as error:
+            reply = InputError(f"The environment raised {explain(error)}")
+        pulse.beat(Phase.WAITING)
+        if method not in _NO_REPLY:
+            connection.send(reply)
+
+
+def _die_with(parent: int) -> None:
+    """After kill -9 of the run, a stuck worker would otherwise keep its GPU for ever."""
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)

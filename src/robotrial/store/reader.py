@@ -1,0 +1,131 @@
+"""Derives the trial table from the plan and the log. It works while a run is still going."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import polars as pl
+
+from robotrial.core.errors import InputError
+from robotrial.core.events import Rollout
+from robotrial.core.evidence import TRIAL_COLUMNS, Evidence, trial_table
+from robotrial.core.records import Finding, PolicyRecord
+from robotrial.store import paths
+from robotrial.store.manifest import read_manifest
+
+_BLOCK_BYTES = 16 << 20
+_KEY = ["trial", "attempt"]
+_FIELDS = {
+    "rollout": [name for name in Rollout.model_fields if name != "event"],
+    "verdict": [*_KEY, "success", "progress", "failure"],
+    "rig_fault": [*_KEY, "error", "gave_up"],
+    "filmed": [*_KEY, "video"],
+    "stopped_early": ["trial"],
+    "noted": ["finding"],
+}
+_TYPES = TRIAL_COLUMNS | {
+    "attempt": pl.Int64(),
+    "gave_up": pl.Boolean(),
+    "finding": pl.Struct(dict.fromkeys(Finding.model_fields, pl.String)),
+}
+_SCHEMA = {"event": pl.String()} | {name: _TYPES[name] for f in _FIELDS.values() for name in f}
+
+
+def read_plan(folder: Path) -> pl.DataFrame:
+    try:
+        return pl.read_parquet(folder / paths.PLAN, glob=False)
+    except (OSError, pl.exceptions.PolarsError):
+        raise InputError(f"{folder / paths.PLAN} is missing or damaged.") from None
+
+
+def read_evidence(folder: Path) -> Evidence:
+    """Every planned trial of a run, with its outcome so far."""
+    manifest = read_manifest(folder)
+    events = _read_log(folder / paths.LOG)
+    findings = events["noted"]["finding"].unique(maintain_order=True)
+    baseline = manifest.study.get("baseline")
+    return Evidence(
+        name=folder.resolve().name,
+        trials=_derive_trials(read_plan(folder), events),
+        policies=tuple(_with_stored_frames(policy, folder) for policy in manifest.policies),
+        layer="simulation",
+        protocol=manifest.protocol,
+        provenance=manifest.provenance,
+        conditions=manifest.conditions,
+        baseline=baseline if isinstance(baseline, str) else None,
+        stopping=manifest.stopping,
+        findings=tuple(Finding(**finding) for finding in findings),
+        folder=folder,
+    )
+
+
+def _with_stored_frames(policy: PolicyRecord, folder: Path) -> PolicyRecord:
+    frames = {name: file for name, file in policy.first_frames.items() if (folder / file).is_file()}
+    return policy.model_copy(update={"first_frames": frames})
+
+
+def _read_log(log: Path) -> dict[str, pl.DataFrame]:
+    parts: dict[str, list[pl.DataFrame]] = {kind: [] for kind in _FIELDS}
+    try:
+        for block in _blocks(log):
+            for kind, fields in _FIELDS.items():
+                parts[kind].append(block.select("event", *fields).filter(event=kind).drop("event"))
+    except pl.exceptions.PolarsError as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f"{log} is damaged ({cause}). Restore or remove that line.") from None
+    return {kind: pl.concat(tables) for kind, tables in parts.items()}
+
+
+def _blocks(log: Path) -> Iterator[pl.DataFrame]:
+    yield pl.DataFrame(schema=_SCHEMA)
+    if not log.is_file():
+        return
+    with log.open("rb") as file:
+        while block := file.read(_BLOCK_BYTES) + file.readline():
+            # A last line without its end was cut off by a crash, or is being written.
+            if whole := block[: block.rfind(b"\n") + 1]:
+                yield pl.read_ndjson(whole, schema=_SCHEMA)
+            if len(whole) < len(block):
+                return
+
+
+def _derive_trials(plan: pl.DataFrame, events: dict[str, pl.DataFrame]) -> pl.DataFrame:
+    verdicts = events["verdict"].unique("trial", keep="last").drop_nulls("success")
+    faults = events["rig_fault"].unique("trial", keep="last")
+    attempts = (
+        pl.concat(events[kind].select(_KEY) for kind in ("rollout", "rig_fault"))
+        .group_by("trial")
+        .agg(attempts=pl.col("attempt").max())
+    )
+    table = plan.lazy()
+    for other, key in (
+        (verdicts, ["trial"]),
+        (events["rollout"], _KEY),
+        (events["filmed"].unique(_KEY, keep="last"), _KEY),
+        (faults.select("trial", "gave_up", fault="error"), ["trial"]),
+        (attempts, ["trial"]),
+    ):
+        table = table.join(other.lazy(), on=key, how="left", maintain_order="left")
+    stops = events["stopped_early"]["trial"]
+    skipped = pl.col("trial") > (stops[0] if len(stops) else len(plan))
+    lost = pl.col("success").is_null() & pl.col("gave_up").fill_null(False)
+    status = (
+        pl.when(skipped)
+        .then(pl.lit("skipped"))
+        .when(lost)
+        .then(pl.lit("unscored"))
+        .when(pl.col("success").is_null())
+        .then(pl.lit("pending"))
+        .otherwise(pl.lit("scored"))
+    )
+    table = table.with_columns(
+        status=status,
+        error=pl.when(lost).then("fault").otherwise("error"),
+        end_reason=pl.when(lost).then(pl.lit("rig_fault")).otherwise("end_reason"),
+    )
+    if len(stops):
+        # What ran past the stop depends on the number of workers, so none of it shows.
+        outcome = pl.exclude(*plan.columns, "status")
+        table = table.with_columns(pl.when(~skipped).then(outcome).name.keep())
+    return trial_table(table.collect())
