@@ -1,6 +1,7 @@
 """Whole studies against servers."""
 
 import itertools
+import signal
 import threading
 
 import numpy as np
@@ -62,29 +63,41 @@ def test_a_shared_state_gets_one_trial_at_a_time_unless_declared_stateless(tmp_p
     assert (True in callers) == bool(stateless)
 
 
-@pytest.mark.parametrize("fate", ["SIGKILL", "SIGSTOP"])
-def test_a_lost_server_fails_no_trial_and_the_run_resumes(tmp_path, monkeypatch, fate):
-    doomed = f"{models.__file__}:Doomed"
-    monkeypatch.setenv("ROBOTRIAL_TOKEN", "s3cret-token")
-    monkeypatch.setenv("ROBOTRIAL_TEST_SIGNAL", fate)
-    with served_by_process(doomed) as (_, url):
-        args = {"timeout": 2, "connect_timeout": 0.5, "retries": 0, "token": "s3cret-token"}
-        policy = {"name": "served", "policy": url, "args": args}
+DOOMED = f"{models.__file__}:Doomed"
+
+
+def tally(summary):
+    [result] = summary.results
+    return summary.complete, result.trials, result.policy_errors
+
+
+def test_a_dead_server_stops_the_run_which_resumes_with_the_same_model(tmp_path, monkeypatch):
+    monkeypatch.setenv("ROBOTRIAL_TOKEN", "s3cret")
+    monkeypatch.setenv("ROBOTRIAL_TEST_SIGNAL", "SIGKILL")
+    with served_by_process(DOOMED) as (_, url):
+        policy = {"name": "served", "policy": url, "args": {"retries": 0, "token": "s3cret"}}
         with pytest.raises(RunStopped, match=url):
-            run(tmp_path, policy)
-    [result] = robotrial.report(tmp_path).results
-    assert (result.trials, result.policy_errors) == (2, 0)
+            run(tmp_path, policy, trials=8)
+    assert tally(robotrial.report(tmp_path)) == (False, 2, 0)
 
     monkeypatch.delenv("ROBOTRIAL_TEST_SIGNAL")
-    other_model = served_by_process(doomed, port_of(url), args={"gain": 2})
+    other_model = served_by_process(DOOMED, port_of(url), args={"gain": 2})
     with other_model, pytest.raises(InputError, match="served"):
-        run(tmp_path, policy)
-    with served_by_process(doomed, port_of(url)):
-        summary = run(tmp_path, policy)
-    [result] = summary.results
-    assert (summary.complete, result.trials, result.policy_errors) == (True, TRIALS, 0)
+        run(tmp_path, policy, trials=8)
+    with served_by_process(DOOMED, port_of(url)):
+        assert tally(run(tmp_path, policy, trials=8)) == (True, 8, 0)
     files = [path for path in tmp_path.rglob("*") if path.is_file()]
     assert not any(b"s3cret" in path.read_bytes() for path in files)
+
+
+def test_a_frozen_server_leaves_a_trial_unscored_until_it_thaws(tmp_path, monkeypatch):
+    monkeypatch.setenv("ROBOTRIAL_TEST_SIGNAL", "SIGSTOP")
+    with served_by_process(DOOMED) as (server, url):
+        policy = {"policy": url, "args": {"timeout": 2, "connect_timeout": 2, "retries": 0}}
+        frozen = run(tmp_path, policy, trials=3, workers=1)
+        assert (*tally(frozen), frozen.results[0].unscored) == (False, 2, 0, 1)
+        server.send_signal(signal.SIGCONT)
+        assert tally(run(tmp_path, policy, trials=3, workers=1)) == (True, 3, 0)
 
 
 def test_an_error_frame_fails_its_trial_and_a_malformed_reply_does_not(tmp_path):
