@@ -98,6 +98,17 @@ class KeepsItsPaint(Slider):
         return super().render(camera) + self.paint
 
 
+class Flickers(Slider):
+    def reset(self, start):
+        super().reset(start)
+        self.frames = 0
+        return Scene(world=self.state())
+
+    def render(self, camera):
+        self.frames += 1
+        return super().render(camera) + self.frames
+
+
 class GoalOnlyInScene(Slider):
     def reset(self, start):
         super().reset(start)
@@ -117,6 +128,7 @@ FAULTS = {
     "reuses its state buffer": (ReusesStateBuffer, "later steps overwrite"),
     "reuses its frame buffer": (ReusesFrameBuffer, "uses again"),
     "keeps its looks from the last episode": (KeepsItsPaint, "draw the same moment"),
+    "draws one moment in two ways": (Flickers, "Two frames"),
     "is solved at reset": (reporting(True), "doing nothing would succeed"),
     "never signals success": (reporting(None), "No step says"),
     "gives a score for success": (reporting(0.0), "True, False or None"),

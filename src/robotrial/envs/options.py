@@ -48,7 +48,8 @@ def number(name: str, value: object) -> float:
 
 def frame_size(image_size: object) -> tuple[int, int]:
     """Height and width, from one number or from [height, width]."""
-    is_pair = isinstance(image_size, list | tuple) and len(image_size) == 2
-    height, width = image_size if is_pair else (image_size, image_size)  # type: ignore[misc]
+    height = width = image_size
+    if isinstance(image_size, list | tuple) and len(image_size) == 2:
+        height, width = image_size
     name = "image_size (one number, or [height, width])"
     return whole_number(name, height, _LARGEST_IMAGE), whole_number(name, width, _LARGEST_IMAGE)

@@ -142,6 +142,8 @@ def _look(env: Any, episode: Episode, breaches: list[str], *, draw: bool) -> Non
         frame, again = _frame(env, camera), _frame(env, camera)
         if np.shares_memory(frame, again):
             breaches.append("`render` returns a buffer that it uses again. Return a copy.")
+        elif not np.array_equal(frame, again):
+            breaches.append("Two frames of one moment differ. `render` must change nothing.")
         episode.frames.append(frame.copy())
         _scribble(frame)
 

@@ -84,7 +84,8 @@ def _from_first(
 
 def _with_tasks(name: str, maker: Any, args: Mapping[str, Any]) -> Benchmark:
     listed = maker.tasks
-    names = [getattr(t, "name", t) for t in listed] if isinstance(listed, list | tuple) else []
+    is_list = isinstance(listed, list | tuple)
+    names: list[Any] = [getattr(task, "name", task) for task in listed] if is_list else []
     if not names or not all(isinstance(n, str) for n in names) or len(set(names)) < len(names):
         raise InputError(f"{name}.tasks must be a list of different names, not {listed!r}.")
     chosen = [one_of("task", args["task"], names)] if "task" in args else names

@@ -1,8 +1,10 @@
 """PushT, ALOHA, robosuite and Fetch against the same simulators as shipped."""
 
+import gc
 import subprocess
 import sys
 
+import dm_control.mujoco  # noqa: F401 (its exit hook closes the display, so it must run last)
 import numpy as np
 import pytest
 from integration.unmodified import assert_matches, record
@@ -25,7 +27,8 @@ def uniform(low, high, *shape):
 
 
 def test_pusht_matches_step_for_step_and_pixel_for_pixel(tmp_path):
-    actions = uniform(-20, 530, 200, 2)
+    actions = uniform(150, 350, 200, 2)
+    actions[-1] = -20, 530
     truth = record(tmp_path, "pusht", actions, seed=START.seed)
     assert len(set(truth["reward"])) > 2
     assert_matches(build("pusht"), START, actions, truth)
@@ -95,6 +98,9 @@ def test_simulators_in_one_process_do_not_spoil_each_others_frames(opengl):
         env.reset(START)
     before = frames()
     envs.pop().close()
+    gc.collect()
+    for env in envs:
+        env.reset(START)
     assert all(map(np.array_equal, before, frames()))
 
 

@@ -32,7 +32,7 @@ def benchmark(variant: str | None, /, **args: Any) -> Benchmark:
 
     def make(**own: Any) -> Env:
         try:
-            creator = registered.entry_point
+            creator: Any = registered.entry_point
             if isinstance(creator, str):
                 creator = gymnasium.envs.registration.load_env_creator(creator)
             # The checker would render, and warn about what the adapter reports better.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import copy
 import sys
 from collections.abc import Mapping
@@ -68,6 +69,7 @@ class GymEnvironment:
         self._observations = Observations(env.observation_space)
         self._actions = Actions(env.action_space)
         self._observation: Any = None
+        self._frame: Image | None = None
         self._return = 0.0
         self.module = type(self._inner).__module__
         self.uses_mujoco = type(getattr(self._inner, "data", None)).__name__ == "MjData"
@@ -82,6 +84,7 @@ class GymEnvironment:
 
     def reset(self, start: Start) -> Scene:
         self._observation, _ = self._env.reset(seed=start.seed)
+        self._frame = None
         self._return = 0.0
         # Not the rendered view, which would need OpenGL on every trial.
         world = [self.state()]
@@ -94,6 +97,7 @@ class GymEnvironment:
     def step(self, action: Array) -> Step:
         member, executed = self._actions.convert(action)
         self._observation, reward, terminated, truncated, info = self._env.step(member)
+        self._frame = None
         if self.uses_mujoco:
             require_stable(self._inner.data)
         self._return += float(reward)
@@ -109,12 +113,15 @@ class GymEnvironment:
     def render(self, camera: str) -> Image:
         if camera in self._observations.cameras:
             return self._observations.image(self._observation, camera)
-        return self._draw_mujoco() if self.uses_mujoco else np.array(self._env.render())
+        if self._frame is None:
+            self._frame = self._draw_mujoco() if self.uses_mujoco else np.array(self._env.render())
+        return self._frame.copy()
 
     def close(self) -> None:
         if viewer := self._use_own_context():
-            # Left to the garbage collector, this would free the textures of another context.
+            atexit.unregister(self.close)
             viewer.con.free()
+            self._inner.mujoco_renderer.viewer = None
         self._env.close()
 
     def _success(self, info: Mapping[str, Any], terminated: bool) -> bool | None:
@@ -131,14 +138,17 @@ class GymEnvironment:
         # Fetch's render() runs mj_forward, after which a filmed episode would take another path.
         # So it is given a copy to work on, and the renderer is pointed at that.
         inner, data = self._inner, self._inner.data
-        holders = inner, getattr(inner, "mujoco_renderer", None), self._use_own_context()
-        scratch = copy.copy(data)
-        for holder in filter(None, holders):
+        viewer, scratch = self._use_own_context(), copy.copy(data)
+        for holder in filter(None, [inner, getattr(inner, "mujoco_renderer", None), viewer]):
             holder.data = scratch
         try:
-            return np.array(self._env.render())
+            frame = np.array(self._env.render())
         finally:
             inner.data = data
+        if viewer is None and self._use_own_context():
+            # Left to the garbage collector, the new viewer would free another context's textures.
+            atexit.register(self.close)
+        return frame
 
     def _use_own_context(self) -> Any:
         """Gymnasium assumes that its OpenGL context is the only one in the process."""
@@ -162,7 +172,7 @@ class GymEnvironment:
         # Gymnasium does not declare the size of a frame.
         self._env.reset(seed=0)
         try:
-            frame = self._env.render()
+            frame: Any = self._env.render()
         except gymnasium.error.DependencyNotInstalled:
             return None
         return None if frame is None else np.shape(frame)[:2]

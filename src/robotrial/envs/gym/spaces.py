@@ -82,7 +82,7 @@ class Observations:
 
     def state(self, observation: Any) -> Array:
         """In the space's order. A discrete value is one-hot, as in `gymnasium.spaces.flatten`."""
-        pieces = [
+        pieces: list[Any] = [
             np.ravel(leaf.pick(observation))
             if isinstance(leaf.space, spaces.Box)
             else spaces.flatten(leaf.space, leaf.pick(observation))

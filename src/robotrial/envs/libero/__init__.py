@@ -7,6 +7,7 @@ import runpy
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from robotrial.core.environment import Benchmark, Task
 from robotrial.core.errors import InputError
@@ -81,7 +82,7 @@ def _package_folder() -> Path:
 def _chosen(names: list[str], task_ids: object) -> list[str]:
     if task_ids is None:
         return names
-    ids = task_ids if isinstance(task_ids, list | tuple) else [task_ids]
+    ids: list[Any] = list(task_ids) if isinstance(task_ids, list | tuple) else [task_ids]
     if not ids or not all(type(index) is int and 0 <= index < len(names) for index in ids):
         raise InputError(f"task_ids must be numbers from 0 to {len(names) - 1}, not {task_ids!r}.")
     return [names[index] for index in dict.fromkeys(ids)]

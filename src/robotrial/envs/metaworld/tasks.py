@@ -65,7 +65,7 @@ TASKS: dict[str, tuple[str | None, str, tuple[str, ...]]] = {
     "reach-v3": (None, "move the gripper to the goal", _NONE),
     "reach-wall-v3": (None, "move the gripper over the wall to the goal", _NONE),
     "shelf-place-v3": ("block", "put the block on the shelf", _LIFT),
-    "soccer-v3": ("ball", "push the ball into the goal", _REACH),
+    "soccer-v3": ("ball", "push the ball into the goal", _NONE),
     "stick-pull-v3": ("stick", "pull the flask to the goal with the stick", _LIFT),
     "stick-push-v3": ("stick", "push the flask to the goal with the stick", _LIFT),
     "sweep-v3": ("block", "sweep the block to the edge of the table", _REACH),

@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import Any
 
 from robotrial.core.environment import Benchmark, Task
+from robotrial.core.errors import InputError
 from robotrial.envs.options import frame_size, one_of, shows_objects
 from robotrial.envs.quiet import quietly
 from robotrial.envs.robosuite.environment import CAMERAS, UNWATCHED, Robosuite
@@ -51,8 +52,14 @@ def benchmark(
     objects, size = shows_objects(state), frame_size(image_size)
 
     def build(_: str) -> Robosuite:
-        with quietly():
-            env = robosuite.make(task, robots=robots, **_pose_control(robosuite), **UNWATCHED)
+        try:
+            with quietly():
+                env = robosuite.make(task, robots=robots, **_pose_control(robosuite), **UNWATCHED)
+        except ValueError as error:  # some of its robots' meshes are refused by later MuJoCos
+            raise InputError(
+                f"MuJoCo cannot compile robosuite's {task} with a {robot}: {error}. "
+                "Choose another robot, or other versions of the two."
+            ) from error
         return Robosuite(env, _INSTRUCTIONS[task], objects, camera, size)
 
     return Benchmark((Task(task, _MAX_STEPS),), build, packages=("robosuite", "mujoco"))

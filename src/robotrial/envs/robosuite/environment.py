@@ -6,6 +6,7 @@ import copy
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -38,14 +39,13 @@ class Robosuite(Views):
     def __init__(
         self, env: Any, instruction: str, objects: bool, camera: object, size: tuple[int, int]
     ) -> None:
-        from robosuite.utils.observables import Observable, sensor
-
+        observables = import_module("robosuite.utils.observables")
         self._env = env
         self._instruction = instruction
         self._cameras = HeldFrame(env.sim)
-        shutter = sensor("image")(lambda _: self._hold_frame())
+        shutter = observables.sensor("image")(lambda _: self._hold_frame())
         env.add_observable(
-            Observable("shutter", shutter, sampling_rate=env.control_freq, active=False)
+            observables.Observable("shutter", shutter, sampling_rate=env.control_freq, active=False)
         )
         self._observation: Mapping[str, Array] = env._get_observations(force_update=True)
         parts = _state_parts(self._observation, len(env.robots), objects)
@@ -87,12 +87,11 @@ class Robosuite(Views):
         self._env.close()
 
     def _place(self, start: Start) -> None:
-        from robosuite.utils.errors import RandomizationError
-
+        no_room = import_module("robosuite.utils.errors").RandomizationError
         for _ in range(_PLACEMENT_TRIES):
             try:
                 self._observation = self._env.reset()
-            except RandomizationError:
+            except no_room:
                 continue
             return
         raise RigFault(f"robosuite found no room for the objects with seed {start.seed}.")
