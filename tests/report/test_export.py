@@ -83,11 +83,6 @@ def test_a_spreadsheet_would_run_no_cell(tmp_path):
     assert pl.read_parquet(tmp_path / "t.parquet")["instruction"].to_list() == texts
 
 
-def test_other_formats_and_the_runs_own_files_are_refused(tmp_path):
-    analysis = write_run(tmp_path)
+def test_other_formats_are_refused(tmp_path):
     with pytest.raises(InputError, match=r"\.csv or \.parquet"):
-        export_trials(analysis, tmp_path / "t.xlsx")
-    with pytest.raises(InputError, match="part of the run"):
-        export_trials(analysis, tmp_path / "plan.parquet")
-    export_trials(analysis, tmp_path / "mine.parquet")
-    assert read_evidence(tmp_path).trials.height == 40
+        export_trials(analyse([sheet({"a": [True]})]), tmp_path / "t.xlsx")

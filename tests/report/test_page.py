@@ -78,7 +78,7 @@ def test_disagreements_are_marked_as_selected_or_come_with_the_way_to_film_them(
     main, _ = written(one_side, tmp_path / "one.html")
     assert "selected on outcome" not in main
     assert "--film" in main
-    assert "Only old solved 0 starts, and only new solved 12." in main
+    assert "solved by old alone: 0; by new alone: 12." in main
 
 
 def test_videos_are_linked_inside_the_run_and_copied_outside(tmp_path):
@@ -163,3 +163,11 @@ def test_neither_names_nor_the_users_plot_style_upset_the_charts(tmp_path):
     assert main.count("<svg") == 2
     assert "<img src=x" not in main
     assert data["columns"]["policy"]["values"] == list(HOSTILE[:2])
+
+
+def test_a_run_with_no_outcome_yet_shows_no_rate(tmp_path):
+    main, _ = written(write_run(tmp_path, delays=(50,), lost=range(80)), tmp_path / "r.html")
+    assert "Incomplete: no outcome for 80 planned trials" in main
+    assert re.search(r"0/0</td><td>n/a<", main)
+    assert 'class="bar"' not in main
+    assert "None" not in main

@@ -46,7 +46,7 @@ def test_rates_come_with_counts_and_intervals_and_differences_with_units(render)
 
 def test_what_a_sheet_does_not_measure_is_left_out(render):
     text = render(analyse([WORKED_EXAMPLE]).summary)
-    for absent in ("Latency", "Progress", "Collisions", "By task", "Failures", "None", "n/a"):
+    for absent in ("Latency", "Progress", "Collisions", "by task", "Failure", "None", "n/a"):
         assert absent not in text
 
 

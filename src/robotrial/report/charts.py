@@ -21,6 +21,7 @@ COLOURS = 8
 """How many `--series-N` colours the style sheet has."""
 
 _INK, _GRID = "#aaaa01", "#aaaa02"
+_NUDGE = 4
 _SIZE = (6.4, 3.3)
 _STYLE = {
     "svg.fonttype": "none",
@@ -99,18 +100,23 @@ def _draw(lines: Sequence[Line], colours: Mapping[str, int], across: str, up: st
     from matplotlib import style
     from matplotlib.figure import Figure
     from matplotlib.ticker import PercentFormatter
+    from matplotlib.transforms import offset_copy
 
     # Over the default style: a user's own, such as LaTeX text, must not reach the page.
     with style.context(["default", _STYLE | {"svg.hashsalt": across}]):
         figure = Figure(_SIZE)
         axes = figure.add_axes((0.115, 0.15, 0.865, 0.82), xlabel=across, ylabel=up)
-        for line in lines:
+        for place, line in enumerate(lines):
             colour = f"#bbbb0{colours[line.policy] % COLOURS}"
             dashes = dash(colours[line.policy])
             if line.intervals:
-                axes.plot(line.x, line.rates, color=colour, linestyle=dashes, marker="o")
-                low, high = zip(*line.intervals, strict=True)
-                axes.vlines(line.x, low, high, color=colour, alpha=0.35, linewidth=5)
+                # A few points apart, so that equal rates do not hide each other.
+                nudge = _NUDGE * (place / max(1, len(lines) - 1) - 0.5) * min(len(lines) - 1, 4)
+                apart = offset_copy(axes.transData, figure, x=nudge, units="points")
+                (drawn,) = axes.plot(line.x, line.rates, "o", color=colour, linestyle=dashes)
+                bars = axes.vlines(line.x, *zip(*line.intervals, strict=True), color=colour, lw=1)
+                drawn.set_transform(apart)
+                bars.set_transform(apart)
             else:
                 axes.step(line.x, line.rates, where="post", color=colour, linestyle=dashes)
         axes.set_ylim(-0.03, 1.03)
@@ -119,10 +125,10 @@ def _draw(lines: Sequence[Line], colours: Mapping[str, int], across: str, up: st
         axes.set_axisbelow(True)
         axes.spines[["top", "right", "left"]].set_visible(False)
         axes.tick_params(axis="y", length=0)
-        drawn = io.StringIO()
+        document = io.StringIO()
         metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        figure.savefig(drawn, format="svg", transparent=True, metadata=metadata)
-    return _themed(drawn.getvalue())
+        figure.savefig(document, format="svg", transparent=True, metadata=metadata)
+    return _themed(document.getvalue())
 
 
 def _themed(document: str) -> Markup:

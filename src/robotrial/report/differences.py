@@ -12,35 +12,26 @@ from robotrial.report.wording import ABSENT, number, p_value, spaced, span
 
 Labelled = tuple[str, Difference]
 
-
-def forest(title: str, label: str, rows: Sequence[Labelled]) -> Table:
-    """Differences in success rate, each with its interval, p-value and verdict."""
-    figures: dict[str, Callable[[Labelled], Cell | None]] = {
-        "Difference (95% interval)": lambda row: _difference(row[1]),
-        "p": lambda row: Cell(p_value(row[1].p_value)),
-        "Verdict": lambda row: _verdict(row[1]),
-    }
-    return tabulate(title, rows, {label: lambda row: Cell(row[0])}, figures)
+_DIFFERENCE = "Difference (95% interval)"
+_HOLM = "p-values and verdicts carry Holm's correction for several tests; intervals do not."
 
 
 def comparisons(summary: Summary) -> Table:
     """Every comparison on the pooled rate."""
     rows = [(wording.matchup(comparison), comparison) for comparison in summary.comparisons]
-    table = forest("Comparisons", "Candidate vs baseline", rows)
-    return replace(table, caption="p-values carry Holm's correction." if len(rows) > 1 else "")
+    return _forest("Comparisons", "Candidate vs baseline", rows)
 
 
 def effects(summary: Summary) -> Table:
     """Every condition against nominal."""
     rows = [(wording.under(effect.policy, effect.condition), effect) for effect in summary.effects]
-    return forest("Conditions against nominal", "Policy and condition", rows)
+    return _forest("Conditions against nominal", "Policy and condition", rows)
 
 
 def by_task(comparison: Comparison) -> Table:
     """One comparison on each task. Empty where there is a single task."""
     rows = [(task.task, task) for task in comparison.by_task]
-    table = forest("By task", "Task", rows if len(rows) > 1 else [])
-    return replace(table, caption="p-values carry Holm's correction over the tasks.")
+    return _forest("Difference by task", "Task", rows if len(rows) > 1 else [])
 
 
 def measures(summary: Summary, comparison: Comparison) -> Table:
@@ -61,20 +52,40 @@ def measures(summary: Summary, comparison: Comparison) -> Table:
             if result.policy == comparison.baseline and result.time_to_success
         )
         rows.append(_row("Time to success", time, _difference(time, unit, 1, 2)))
-    header = tuple(map(Cell, ("Measure", "Difference (95% interval)", "p", "Verdict")))
+    header = tuple(map(Cell, ("Measure", _DIFFERENCE, "p", "Verdict")))
     known = tuple(row for row in rows if row[1].text != ABSENT)
-    return Table(wording.matchup(comparison), header, known)
+    torn = any(map(_decided_across_zero, (comparison, weighted, progress, time)))
+    caption = "A verdict follows its test, which can decide while the interval still holds 0."
+    return Table(wording.matchup(comparison), header, known, caption if torn else "")
 
 
 def design(comparison: Comparison) -> str:
     """How the comparison was made, and why."""
-    reason = comparison.design_reason.rstrip(".")
-    sentences = [f"{comparison.design.capitalize()}: {reason}."]
+    sentences = [f"{comparison.design.capitalize()}.", comparison.design_reason]
     if comparison.p_value is not None:
         sentences.append(f"Method: {comparison.method.rstrip('.')}.")
     if comparison.stopped_after is not None:
         sentences.append(f"Stopped after {wording.counted(comparison.stopped_after, 'pair')}.")
     return " ".join(sentences)
+
+
+def _forest(title: str, label: str, rows: Sequence[Labelled]) -> Table:
+    """Differences in success rate, each with its interval, p-value and verdict."""
+    tests = sum(tested.p_value is not None for _, tested in rows)
+    figures: dict[str, Callable[[Labelled], Cell | None]] = {
+        _DIFFERENCE: lambda row: None if row[1].difference is None else _difference(row[1]),
+        "p": lambda row: Cell(p_value(row[1].p_value)) if tests else None,
+        "Verdict": lambda row: _verdict(row[1]),
+    }
+    caption = _HOLM if tests > 1 else ""
+    return tabulate(title, rows, {label: lambda row: Cell(row[0])}, figures, caption)
+
+
+def _decided_across_zero(tested: Difference | None) -> bool:
+    if tested is None or tested.difference_interval is None:
+        return False
+    low, high = tested.difference_interval
+    return tested.verdict in ("better", "worse") and low <= 0 <= high
 
 
 def _row(name: str, tested: Difference, cell: Cell) -> tuple[Cell, ...]:

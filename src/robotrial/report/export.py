@@ -10,7 +10,6 @@ import polars as pl
 from robotrial.analysis import Analysis
 from robotrial.core.errors import InputError
 from robotrial.core.evidence import TRIAL_COLUMNS
-from robotrial.core.summary import Summary
 from robotrial.report.files import replacing
 from robotrial.store import paths
 
@@ -35,7 +34,6 @@ def export_trials(analysis: Analysis, path: Path) -> None:
     kind = path.suffix.lower()
     if kind not in (".csv", ".parquet") or path.is_dir():
         raise InputError(f"Cannot export to {path}. Name a .csv or .parquet file.")
-    _refuse_overwriting(analysis.summary, path)
     table = _table(analysis)
     with replacing(path) as scratch:
         if kind == ".parquet":
@@ -43,14 +41,6 @@ def export_trials(analysis: Analysis, path: Path) -> None:
         else:
             defused = table.with_columns(pl.col(pl.String).str.replace(_FORMULA, "'${1}"))
             defused.write_csv(scratch)
-
-
-def _refuse_overwriting(summary: Summary, path: Path) -> None:
-    target = path.resolve()
-    for source in summary.sources:
-        run = source.folder and source.folder.resolve()
-        if run and target in (run / paths.PLAN, run / paths.TRIALS):
-            raise InputError(f"{path} is part of the run. Export under another name.")
 
 
 def _table(analysis: Analysis) -> pl.DataFrame:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from pathlib import Path
 
 import polars as pl
@@ -67,8 +66,10 @@ def _environment() -> Environment:
     return environment
 
 
-def _reach(table: Table) -> int:
-    """How many points a forest plot's axis runs either side of zero: a round number."""
-    ends = (end for row in table.rows for end in (row[1].share or 0, *(row[1].interval or ())))
-    widest = 100 * max(map(math.fabs, ends), default=0)
-    return next((points for points in (1, 2, 4, 10, 20, 40, 60, 80) if points >= widest), 100)
+def _reach(table: Table) -> int | None:
+    """The round number of points that a forest plot spans either side of zero, if it has any."""
+    drawn = [row[1] for row in table.rows if row[1].share is not None]
+    ends = [100 * abs(end) for cell in drawn for end in (cell.share or 0, *(cell.interval or ()))]
+    if not ends:
+        return None
+    return next((points for points in (1, 2, 4, 10, 20, 40, 60, 80) if points >= max(ends)), 100)

@@ -28,7 +28,8 @@ def rates(summary: Summary) -> Table:
     if several_tasks:
         notes.append("Pooled counts every trial once; task-weighted, every task.")
     if any(result.group for result in results):
-        notes.append("Policies that share a letter cannot be told apart.")
+        scope = " under one condition" if len(by_condition(summary)) > 1 else ""
+        notes.append(f"Policies that share a letter{scope} cannot be told apart.")
     return tabulate(
         "Success",
         results,
@@ -82,7 +83,9 @@ def latency(summary: Summary) -> Table:
     loads = {True: "under load", False: "alone", None: "load unknown"}
     caption = "Warm-up calls are not in the percentiles."
     if any(measured.under_load for _, measured in timed):
-        caption += " Under load, other workers ran meanwhile: robotrial latency times it alone."
+        caption += (
+            " Under load, other workers ran meanwhile: the latency command times a policy alone."
+        )
     return tabulate(
         "Latency",
         timed,
@@ -104,7 +107,7 @@ def tasks(results: Sequence[Result]) -> Table:
         result.policy: {task.task: _rate(task, result.policy) for task in result.by_task}
         for result in results
     }
-    table = by_policy(under("By task", results[0].condition), "Task", columns)
+    table = by_policy(under("Success by task", results[0].condition), "Task", columns)
     return table if len(table.rows) > 1 else replace(table, rows=())
 
 
@@ -112,14 +115,14 @@ def funnels(results: Sequence[Result]) -> list[Table]:
     """How far trials got under one condition: pooled, or by task where the stages differ."""
     stages: dict[str, dict[str, tuple[StageRate, ...]]] = {}
     if all(result.funnel for result in results if result.trials):
-        stages["All tasks"] = {result.policy: result.funnel for result in results}
+        stages["all tasks"] = {result.policy: result.funnel for result in results}
     else:
         for result in results:
             for task in result.by_task:
                 stages.setdefault(task.task, {})[result.policy] = task.funnel
     tables = (
         by_policy(
-            under(name, results[0].condition),
+            under(f"Stages reached: {name}", results[0].condition),
             "Stage",
             {
                 policy: {stage.stage: _rate(stage, policy) for stage in funnel}
@@ -145,7 +148,7 @@ def failures(results: Sequence[Result]) -> Table:
         return Cell(f"{count:,}", f"of {result.trials:,}", policy=result.policy, share=share)
 
     columns = {r.policy: {name: cell(r, name) for name in names} for r in classified}
-    table = by_policy(under("Failures", results[0].condition), "Class", columns)
+    table = by_policy(under("Failure classes", results[0].condition), "Class", columns)
     return replace(table, rows=tuple((Cell(spaced(row[0].text)), *row[1:]) for row in table.rows))
 
 

@@ -50,17 +50,20 @@ class Table:
         return replace(self, rows=self.rows[:most], caption=f"{self.caption} {rest}".strip())
 
     def split(self, figures: int) -> list[Table]:
-        """Tables of at most so many figure columns, each with the labels."""
+        """Tables of at most so many figure columns, each with the labels of the rows it knows."""
 
         def part(row: tuple[Cell, ...], begin: int) -> tuple[Cell, ...]:
             return row[: self.labels] + row[begin : begin + figures]
+
+        def known(row: tuple[Cell, ...]) -> bool:
+            return any(str(cell) != ABSENT for cell in row[self.labels :])
 
         return [
             replace(
                 self,
                 title=self.title if begin == self.labels else "",
                 header=part(self.header, begin),
-                rows=tuple(part(row, begin) for row in self.rows),
+                rows=tuple(filter(known, (part(row, begin) for row in self.rows))),
                 caption=self.caption if begin + figures >= len(self.header) else "",
             )
             for begin in range(self.labels, len(self.header), figures)

@@ -11,6 +11,7 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from robotrial.core.summary import Summary
+from robotrial.core.trial import NOMINAL
 from robotrial.report import differences, results, wording
 from robotrial.report.table import Cell, Table
 from robotrial.report.wording import printable
@@ -36,7 +37,8 @@ def print_summary(summary: Summary, console: Console) -> None:
     """Print the tables, and then what should be read last: verdicts, findings and gates."""
     for table in _tables(summary):
         for part in _fitted(table.head(_MOST_ROWS), console.width) if table else ():
-            console.print(_grid(part), "")
+            if part:
+                console.print(_grid(part), "")
     for block in _conclusions(summary):
         console.print(block, "")
     if summary.report:
@@ -51,6 +53,7 @@ def _tables(summary: Summary) -> Iterator[Table]:
     for group in list(results.by_condition(summary).values())[:1]:
         yield results.tasks(group)
         yield results.failures(group)
+    yield results.behaviour(summary)
     yield results.latency(summary)
     yield differences.effects(summary)
     if len(summary.comparisons) == 1:
@@ -61,7 +64,8 @@ def _tables(summary: Summary) -> Iterator[Table]:
 
 def _conclusions(summary: Summary) -> Iterator[RenderableType]:
     said = set()
-    for comparison in summary.comparisons[:_MOST_SENTENCES]:
+    nominal = [found for found in summary.comparisons if found.condition == NOMINAL.name]
+    for comparison in (nominal or summary.comparisons)[:_MOST_SENTENCES]:
         lines = [_text(comparison.sentence, "bold")]
         for line in (differences.design(comparison), comparison.attribution):
             if line and line not in said:

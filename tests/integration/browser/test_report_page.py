@@ -6,8 +6,10 @@ from PIL import Image
 from playwright.sync_api import expect
 from report.made_up import GREY_A_STEP, HOSTILE, STEPS, outcomes, sheet, write_run
 
+import robotrial
 from robotrial.analysis import analyse
 from robotrial.report.page import write_report
+from robotrial.store import read_steps
 
 WIDE, NARROW = {"width": 1280, "height": 800}, {"width": 380, "height": 760}
 
@@ -141,3 +143,25 @@ def test_a_phone_gets_the_whole_page_in_its_theme(show, tmp_path, scheme, dark):
     assert page.evaluate("document.documentElement.scrollWidth") <= NARROW["width"]
     fill = page.locator(".chart text").first.evaluate("text => getComputedStyle(text).fill")
     assert (int(fill[4:].split(",")[0]) > 128) == dark
+
+
+def test_a_real_run_plays_as_long_as_its_steps_even_beside_a_policy_that_crashed(
+    visit, tmp_path, opengl
+):
+    def crashes(observation):
+        raise RuntimeError("<no weights>")
+
+    policies = ["expert", {"name": "broken", "policy": crashes}]
+    summary = robotrial.run(
+        env="tabletop", tasks="push", policies=policies, trials=1, workers=1, out=tmp_path / "run"
+    )
+    page = visit(summary.report)
+    open_clip(page, 0)
+    steps = len(read_steps(tmp_path / "run", 0).executed)
+    expect(page.locator(".now")).to_contain_text(f"Step {steps - 1} of {steps}", timeout=30_000)
+    hz = summary.sources[0].protocol.control_hz
+    assert page.evaluate("video.duration") * hz == pytest.approx(steps, abs=1.5)
+    page.keyboard.press("Escape")
+    page.click('#overview .clip[data-row="1"]')
+    expect(page.locator("#player dl")).to_contain_text("<no weights>")
+    expect(page.locator(".strip")).to_have_count(0)

@@ -15,6 +15,7 @@ function filmOf(index) {
 
 /** A field as it is shown. Only robotrial's own codes lose their underscores. */
 function shown(name, value) {
+  if (name === "progress") return `${Number((100 * value).toFixed(1))}%`;
   const isCode = name === "failure" || name === "end_reason";
   return isCode ? value.replaceAll("_", " ") : String(value);
 }

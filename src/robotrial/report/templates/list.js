@@ -77,7 +77,7 @@ if (anyFilm) {
   addFilter("Video", choice("video", ["filmed", "random sample"]),
     (code) => (code === "0" ? filmOf : (index) => field("sampled", index)));
 }
-addFilter("Search", element("input", { type: "search", name: "search", placeholder: "any text, or a trial number" }), search);
+addFilter("Search", element("input", { type: "search", name: "search", placeholder: "text or trial number" }), search);
 trialTable.tHead.append(element("tr", {}, ...[...listed.map(heading), ""].map((text) => element("th", {}, text))));
 previous.onclick = () => turnTo(first - PAGE);
 next.onclick = () => turnTo(first + PAGE);
