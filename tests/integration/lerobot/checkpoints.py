@@ -95,20 +95,29 @@ def episode(steps, spec=PUSHT, seed=0, instruction="push the block"):
     ]
 
 
-def lerobot_actions(folder, observations, cameras=None, seed=lambda step: step):
-    """What LeRobot's own calls give, queue and all, with torch seeded before each step."""
+def lerobot_selector(folder, cameras=None):
+    """From an observation to an action by LeRobot's own calls, queue and all."""
     config = PreTrainedConfig.from_pretrained(folder)
     model = get_policy_class(config.type).from_pretrained(folder)
     before, after = make_pre_post_processors(config, folder)
     bind_relative_anchor(model, before)
-    actions = []
-    for each in observations:
-        batch = {STATE: torch.tensor(each.state, dtype=torch.float32), "task": each.instruction}
+
+    def select(seen):
+        batch = {STATE: torch.tensor(seen.state, dtype=torch.float32), "task": seen.instruction}
         for camera, key in (cameras or {"top": IMAGE}).items():
-            batch[key] = torch.tensor(each.images[camera].transpose(2, 0, 1) / 255).float()
-        torch.manual_seed(seed(each.step))
+            batch[key] = torch.tensor(seen.images[camera].transpose(2, 0, 1) / 255).float()
         with torch.inference_mode():
-            actions.append(after(model.select_action(before(batch)))[0].numpy())
+            return after(model.select_action(before(batch)))[0].numpy()
+
+    return select
+
+
+def lerobot_actions(folder, observations, cameras=None, seed=lambda step: step):
+    """With torch seeded before each step."""
+    select, actions = lerobot_selector(folder, cameras), []
+    for each in observations:
+        torch.manual_seed(seed(each.step))
+        actions.append(select(each))
     return np.array(actions)
 
 
