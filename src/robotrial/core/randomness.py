@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import random
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
@@ -18,13 +19,29 @@ def seed_globals(seed: int) -> None:
         torch.manual_seed(seed)
 
 
+def save_globals() -> Callable[[], None]:
+    """Returns a function that puts the generators back as they are now."""
+    states: list[tuple[Callable[[Any], object], object]] = [
+        (random.setstate, random.getstate()),
+        (np.random.set_state, np.random.get_state()),  # noqa: NPY002
+    ]
+    if torch := sys.modules.get("torch"):
+        states.append((torch.set_rng_state, torch.get_rng_state()))
+        if torch.cuda.is_initialized():
+            states.append((torch.cuda.set_rng_state_all, torch.cuda.get_rng_state_all()))
+
+    def restore() -> None:
+        for put_back, state in states:
+            put_back(state)
+
+    return restore
+
+
 @contextmanager
 def globals_restored() -> Iterator[None]:
     """So that evaluating in a training script leaves the training's randomness as it was."""
-    with ExitStack() as stack:
-        stack.callback(random.setstate, random.getstate())
-        stack.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
-        if torch := sys.modules.get("torch"):
-            gpus = range(torch.cuda.device_count()) if torch.cuda.is_initialized() else ()
-            stack.enter_context(torch.random.fork_rng(devices=gpus))
+    restore = save_globals()
+    try:
         yield
+    finally:
+        restore()

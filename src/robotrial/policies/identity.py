@@ -24,7 +24,7 @@ _WEIGHT_SUFFIXES = (
     *(".bin", ".ckpt", ".h5", ".joblib", ".msgpack", ".npy", ".npz", ".onnx", ".pickle"),
     *(".pkl", ".pt", ".pth", ".safetensors", ".zip", ".json", ".yaml", ".yml"),
 )
-_CONNECTION_ARGS = ("token", "timeout")
+_CONNECTION_ARGS = ("token", "timeout", "connect_timeout", "retries", "max_megabytes")
 _watching: list[list[Path]] = []
 
 
@@ -34,6 +34,7 @@ class Identity:
 
     record: PolicyRecord
     files: tuple[Path, ...]
+    announced: str | None
 
 
 @contextmanager
@@ -83,7 +84,12 @@ def identify(entry: PolicyEntry, model: Model) -> Identity:
         code_dirty=dirty,
         factors=_declared_factors(policy) | entry.factors,
     )
-    return Identity(record, tuple(code + weights))
+    return Identity(record, tuple(code + weights), announced_identity(model))
+
+
+def announced_identity(model: Model) -> str | None:
+    """What a server, or a live object, says identifies its model."""
+    return _text(model.policy, "identity")
 
 
 def _identity(
@@ -91,7 +97,7 @@ def _identity(
 ) -> str | None:
     args = {key: value for key, value in entry.args.items() if key not in _CONNECTION_ARGS}
     if entry.live or model.traits.remote:
-        vouched = entry.identity, _text(model.policy, "identity")
+        vouched = entry.identity, announced_identity(model)
         return digest(vouched, args) if any(vouched) else None
     place, _, name = entry.policy.rpartition(":")
     source = name if place.endswith(".py") else entry.policy

@@ -64,6 +64,11 @@ class Model:
         """It turned out to have state, whatever it declared."""
         self.traits = replace(self.traits, stateless=False, batches=False)
 
+    def end_trial(self) -> None:
+        """Lets a server with state go on to another client's trial."""
+        if self.traits.remote and hasattr(self.policy, "release"):
+            self.policy.release()
+
     def close(self) -> None:
         if hasattr(self.policy, "close"):
             self.policy.close()

@@ -132,6 +132,7 @@ class _Audition:
             copies=copies,
             warm_latency_ms=vetting.warm_latency_ms,
             stamp=stamp_of(vetting.identity.files),
+            announced=vetting.identity.announced,
         )
 
     def _check_chunks(self, length: int, asked: int | None, ensemble: float | None) -> None:

@@ -10,6 +10,7 @@ from time import perf_counter
 
 from robotrial.core.errors import PolicyFault, RigFault, RobotrialError
 from robotrial.core.inference import Answer, Request, Turns
+from robotrial.core.randomness import save_globals
 from robotrial.policies.model import Model
 from robotrial.rollout.player import Player
 from robotrial.rollout.process import Process, no_answer
@@ -99,9 +100,13 @@ class LiveHost(Host):
         super().__init__(player)
         self._model = model
         self._timeout = timeout
+        self._restore_generators = save_globals()
 
     def _start(self, requests: list[Request]) -> None:
+        # Live policies take turns in one process, and must not draw from each other's streams.
+        self._restore_generators()
         self.finish(answer_live(self._model, self._timeout, requests))
+        self._restore_generators = save_globals()
 
 
 def answer_live(model: Model, timeout: float, requests: Sequence[Request]) -> list[Answer]:

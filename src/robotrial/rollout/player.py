@@ -22,6 +22,8 @@ class Player:
     warm_latency_ms: float = 0.0
     stamp: Stamp = ()
     """Of its files when they were hashed, so that a later copy cannot load other weights."""
+    announced: str | None = None
+    """Likewise, the identity that its server gave."""
 
 
 def stamp_of(files: Iterable[Path]) -> Stamp:

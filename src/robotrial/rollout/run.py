@@ -140,7 +140,7 @@ def _storable(study: Study, roles: Sequence[Role]) -> dict[str, JsonValue]:
 
 
 def _storable_args(args: dict[str, object]) -> dict[str, JsonValue]:
-    secret = re.compile("token$|key$|secret|password", re.IGNORECASE)
+    secret = re.compile("token$|api_?key|secret|password", re.IGNORECASE)
     return {
         key: "(hidden)" if secret.search(key) else str(value)[:200] for key, value in args.items()
     }

@@ -86,6 +86,7 @@ def vet(
     with watch_weights() as opened:  # some policies load on their first call
         usable = [each for each in observations if _answers(prober, each)]
     model.weights += opened
+    model.end_trial()
     if len(usable) == len(observations) and not model.traits.remote:
         try:
             stateless, findings = _check_isolation(prober, entry, model, *usable)

@@ -23,6 +23,7 @@ from robotrial.core.trial import Trial
 from robotrial.core.user_code import explain
 from robotrial.envs import open_benchmark
 from robotrial.physics.opengl import choose_backend, current_renderer
+from robotrial.policies.identity import announced_identity
 from robotrial.policies.loading import BUILT_IN, load_model
 from robotrial.policies.model import Model
 from robotrial.rollout.footprint import Footprint, measure_footprint
@@ -91,7 +92,8 @@ class Worker:
 
     def play(self, attempt: Attempt) -> Outcome:
         player = self._players[attempt.trial.policy]
-        submit = self._ask_host if player.copies else partial(self._ask_here, self._model(player))
+        model = None if player.copies else self._model(player)
+        submit = self._ask_host if model is None else partial(self._ask_here, model)
         try:
             return self._stage.play(attempt, player, submit)
         except InputError:
@@ -99,6 +101,9 @@ class Worker:
         except Exception as error:
             self._stage.rig.discard(attempt.trial.task)
             raise RigFault(str(error) if isinstance(error, RigFault) else explain(error)) from None
+        finally:
+            if model is not None:
+                model.end_trial()
 
     def answer(self, name: str, requests: Sequence[Request]) -> list[Answer]:
         return self._answer(self._model(self._players[name]), requests)
@@ -121,9 +126,11 @@ class Worker:
                 self.load(player.entry, self._spec)
             except InputError as error:  # it loaded before the run, so the machine is at fault
                 raise RigFault(str(error)) from None
-            if stamp_of(file for file, *_ in player.stamp) != player.stamp:
+            announced = announced_identity(self._models[name])
+            stamp = stamp_of(file for file, *_ in player.stamp)
+            if (stamp, announced) != (player.stamp, player.announced):
                 raise InputError(
-                    f"The code or checkpoint of {name!r} changed during the run. "
+                    f"The code, checkpoint or server of {name!r} changed during the run. "
                     "Evaluate a copy that nothing writes to."
                 )
         return self._models[name]

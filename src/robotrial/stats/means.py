@@ -47,12 +47,12 @@ class _LowerLimit(NamedTuple):
     def fit(cls, values: Floats, weights: Floats) -> _LowerLimit:
         values = np.append(values, 0.0)
         weights = np.append(weights, weights.max()) / (1 + weights.max())
-        size, mean = 1 / float(weights @ weights), float(weights @ values)
+        size, mean = 1 / float((weights * weights).sum()), float((weights * values).sum())
         terms = weights * (values - mean)
-        variance = size * float(terms @ terms)
+        variance = size * float((terms * terms).sum())
         if variance < 1e-30:
             return cls(0.0, 0.0, 1.0, 1.0)
-        lean = size**2 * float((terms * terms) @ terms) / variance
+        lean = size**2 * float((terms * terms * terms).sum()) / variance
         span = math.sqrt(lean**2 + 4 * variance)
         upper_share = (1 - lean / span) / 2
         return cls(mean - upper_share * span, span, size * upper_share, size * (1 - upper_share))

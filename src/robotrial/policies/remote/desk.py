@@ -10,8 +10,8 @@ from time import monotonic
 from robotrial.core.errors import RigFault
 from robotrial.core.inference import Answer, Request, Traits, Turns
 
-LAPSE_S = 2.0
-"""How long a silent trial keeps a model with state from others. Its client may be done with it."""
+LAPSE_S = 60.0
+"""How long a silent trial keeps a model with state from others. Its client may have hung."""
 
 _LAPSED = (
     "Its policy has state, and went to another client while this trial was silent. "
