@@ -175,6 +175,10 @@ def test_a_sound_environment_raises_no_alarm(source):
     assert check_environment(source) is None
 
 
+def test_the_built_in_scene_conforms(opengl):
+    assert check_environment("tabletop") is None
+
+
 def test_every_breach_is_listed_at_once():
     class Twice(OneStart):
         stages = ("near", "success")

@@ -136,6 +136,28 @@ def test_a_function_takes_its_own_arguments_beside_ours():
     assert env.reset(Start(0, 1)).instruction == "go"
 
 
+def test_a_wrapper_class_is_an_environment_too():
+    class Limited(gymnasium.Wrapper):
+        def __init__(self, steps):
+            super().__init__(gymnasium.wrappers.TimeLimit(Walk(), steps))
+
+    assert open_benchmark(Limited, {"steps": 6}).tasks[0].max_steps == 6
+
+
+def test_a_change_that_copying_would_lose_is_refused():
+    class Rebuilt(Walk, gymnasium.utils.EzPickle):
+        def __init__(self):
+            Walk.__init__(self)
+            gymnasium.utils.EzPickle.__init__(self)
+
+    env = Rebuilt()
+    env.reset(seed=0)
+    assert built(env, max_episode_steps=9).raw().shape == (1,)
+    env.goal = 30
+    with pytest.raises(InputError, match="`goal` was changed"):
+        built(env, max_episode_steps=9)
+
+
 def test_what_is_not_declared_is_unknown():
     spec = built(Walk, max_episode_steps=9).spec
     assert (spec.hold, spec.control_hz, spec.cameras) == (None, None, {})

@@ -23,7 +23,7 @@ def record(folder, simulator, actions, **settings):
     return dict(np.load(result))
 
 
-def assert_matches(env, start, actions, truth):
+def assert_matches(env, start, actions, truth, reward_error=0):
     """The adapter gives the same bits, even though it has just played another episode."""
     env.reset(type(start)(start.index + 1, start.seed + 1))
     env.step(np.array(actions[0]))
@@ -31,7 +31,8 @@ def assert_matches(env, start, actions, truth):
     env.reset(start)
     for index in range(len(actions) + 1):
         if index:
-            assert env.step(np.array(actions[index - 1])).reward == truth["reward"][index]
+            reward = env.step(np.array(actions[index - 1])).reward
+            assert abs(reward - truth["reward"][index]) <= reward_error
         np.testing.assert_array_equal(env.state(), truth["state"][index])
         for camera in env.spec.cameras:
             np.testing.assert_array_equal(env.render(camera), truth[camera][index])

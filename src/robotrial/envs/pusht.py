@@ -13,7 +13,7 @@ from robotrial.envs.stability import BLOWN_UP
 
 with quietly():
     import pymunk
-    from gym_pusht.envs import PushTEnv
+    from gym_pusht.envs.pusht import PushTEnv, pymunk_to_shapely
 
 _TARGET = Part("target", 2, unit="px", mode="absolute", measured_by="agent_position")
 _ACTION = Layout(2, (_TARGET,), (0.0, 0.0), (512.0, 512.0))
@@ -43,6 +43,7 @@ class PushT:
 
     def __init__(self, objects: bool, size: tuple[int, int]) -> None:
         self._env = PushTEnv(obs_type="state")
+        self._env._get_coverage = self._coverage
         state = Layout.of(*_ROBOT, *(_OBJECTS if objects else ()))
         self._shown = state.size
         self.spec = Spec(_ACTION, state, {"image": size}, control_hz=10.0, hold=(0.0, 0.0))
@@ -71,6 +72,13 @@ class PushT:
 
     def film(self) -> Image:
         return self._draw(_FILM_SIZE, _FILM_SIZE)
+
+    def _coverage(self) -> float:
+        """gym-pusht takes the block's two bars from a set, so its last digit varies by run."""
+        env = self._env
+        goal = pymunk_to_shapely(env.get_goal_pose_body(env.goal_pose), env._block_shapes)
+        block = pymunk_to_shapely(env.block, env._block_shapes)
+        return float(goal.intersection(block).area / goal.area)
 
     def _draw(self, height: int, width: int) -> Image:
         frame: Image = self._env._get_img(self._env._draw(), width=width, height=height)

@@ -23,8 +23,10 @@ def user_benchmark(source: Any, args: Mapping[str, Any]) -> Benchmark:
     is_maker = inspect.isclass(source) or (callable(source) and not hasattr(source, "step"))
     name = getattr(source, "__name__", type(source).__name__)
     if _is_gymnasium(source):
-        from robotrial.envs.gym import from_object
+        from robotrial.envs.gym import from_object, require_faithful_copy
 
+        if not is_maker:
+            require_faithful_copy(source, _copy(source))
         return from_object(name, source if is_maker else lambda: _copy(source), args)
     if not is_maker:
         _refuse_args(args, f"a {name} that is already built")

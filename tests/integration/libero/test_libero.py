@@ -40,6 +40,21 @@ def test_it_conforms(opengl, assets):
     assert check_environment("libero:spatial", args) is None
 
 
+def test_every_spatial_task_repeats_after_others_have_taken_its_memory(assets):
+    def episode(env):
+        world = env.reset(Start(2, 5)).world
+        for _ in range(3):
+            env.step(np.ones(7))
+        return np.concatenate([world, env.raw()["object-state"], env.state()])
+
+    envs = [build(task, assets) for task in range(10)]
+    first = [episode(env) for env in envs]
+    assert envs[0]._env.sim is None
+    for env, expected in zip(envs, first, strict=True):
+        assert np.array_equal(episode(env), expected)
+        assert env.spec == envs[0].spec
+
+
 def scripted_actions(env, side):
     """Grip the bowl by its rim, carry it over the plate, and put it down."""
     bowl = env.raw()["akita_black_bowl_1_pos"]

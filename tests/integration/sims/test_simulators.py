@@ -5,12 +5,13 @@ import subprocess
 import sys
 
 import dm_control.mujoco  # noqa: F401 (its exit hook closes the display, so it must run last)
+import gymnasium
 import numpy as np
 import pytest
 from integration.unmodified import assert_matches, record
 
 from robotrial.core.environment import Start
-from robotrial.core.errors import PolicyFault
+from robotrial.core.errors import InputError, PolicyFault
 from robotrial.envs import check_environment, open_benchmark
 
 START = Start(0, 7)
@@ -29,9 +30,17 @@ def uniform(low, high, *shape):
 def test_pusht_matches_step_for_step_and_pixel_for_pixel(tmp_path):
     actions = uniform(150, 350, 200, 2)
     actions[-1] = -20, 530
-    truth = record(tmp_path, "pusht", actions, seed=START.seed)
+    truth = record(tmp_path, "pusht", actions, seed=0)
     assert len(set(truth["reward"])) > 2
-    assert_matches(build("pusht"), START, actions, truth)
+    assert_matches(build("pusht"), Start(0, 0), actions, truth, reward_error=1e-15)
+
+
+def test_pusht_rewards_repeat_to_the_last_digit():
+    env, episodes = build("pusht"), set()
+    for _ in range(20):
+        env.reset(Start(0, 0))
+        episodes.add(tuple(env.step(action).reward for action in uniform(150, 350, 200, 2)))
+    assert len(episodes) == 1
 
 
 def test_pusht_succeeds_when_the_block_covers_the_target():
@@ -86,6 +95,15 @@ def test_fetch_matches_and_being_filmed_does_not_change_it(opengl, tmp_path):
     env = build(FETCH, **SMALL)
     assert_matches(env, START, actions, truth)
     assert (env.spec.control_hz, env.spec.hold) == (25, (0, 0, 0, 0))
+
+
+def test_an_instance_whose_model_was_edited_is_refused_and_an_unedited_one_is_not():
+    env = gymnasium.make(FETCH.removeprefix("gym:"))
+    env.reset(seed=0)
+    assert open_benchmark(env, {}).tasks[0].max_steps == 50
+    env.unwrapped.model.opt.gravity[2] = -1.6
+    with pytest.raises(InputError, match="`model` was changed"):
+        open_benchmark(env, {})
 
 
 def test_simulators_in_one_process_do_not_spoil_each_others_frames(opengl):

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import inspect
+import pickle
 from collections.abc import Callable, Mapping
 from importlib import import_module
 from importlib.metadata import packages_distributions
+from numbers import Real
 from typing import Any
 
 import gymnasium
@@ -67,6 +69,19 @@ def from_object(name: str, maker: Callable[..., Env], args: Mapping[str, Any]) -
     )
 
 
+def require_faithful_copy(env: Env, copied: Env) -> None:
+    """An `EzPickle` is copied by building it again, which loses whatever was changed since."""
+    original, new = vars(env.unwrapped), vars(copied.unwrapped)
+    if isinstance(env.unwrapped, gymnasium.utils.EzPickle):
+        for key, value in original.items():
+            is_setting = isinstance(value, Real | str) or type(value).__name__ == "MjModel"
+            if is_setting and key[0] != "_" and pickle.dumps(value) != pickle.dumps(new.get(key)):
+                raise InputError(
+                    f"This environment's `{key}` was changed after it was built, and its copies "
+                    "would lose that. Pass a function that builds it and makes the change."
+                )
+
+
 def _import(module: str) -> None:
     try:
         import_module(module)
@@ -78,7 +93,8 @@ def _import(module: str) -> None:
 
 def _drawing(creator: Any) -> dict[str, Any]:
     """The argument that lets the environment draw frames, if it can."""
-    if "rgb_array" not in getattr(creator, "metadata", {}).get("render_modes", ()):
+    metadata = getattr(creator, "metadata", None)  # on a wrapper's class, it is a property
+    if not isinstance(metadata, dict) or "rgb_array" not in metadata.get("render_modes", ()):
         return {}
     parameters = inspect.signature(creator).parameters.values()
     takes_it = any(p.name == "render_mode" or p.kind is p.VAR_KEYWORD for p in parameters)

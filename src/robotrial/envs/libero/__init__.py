@@ -69,6 +69,7 @@ def benchmark(
         tuple(Task(name, limit, stored_starts=len(states[name])) for name in names),
         build,
         packages=("hf-libero", "robosuite", "mujoco"),
+        conforms=suite == "libero_spatial" and not objects,  # the suite whose assets the tests have
     )
 
 

@@ -18,6 +18,9 @@ from robotrial.envs.quiet import quietly
 from robotrial.envs.robosuite.environment import UNWATCHED, Robosuite
 
 _WHERE_ASSETS_ARE = "Name the folder that holds `scenes` with --env-arg assets=FOLDER."
+_MOST_MODELS_KEPT = 4
+_recently_reset: list[Libero] = []
+"""A compiled model takes hundreds of megabytes, and a worker may hold ninety tasks."""
 
 
 def find_assets(given: object) -> Path:
@@ -66,12 +69,24 @@ class Libero(Robosuite):
         self._settling = settling
         self._samplers = len(self._env.object_property_initializers)
 
+    def close(self) -> None:
+        if self in _recently_reset:
+            _recently_reset.remove(self)
+        super().close()
+
+    def _make_room(self) -> None:
+        """Close the task that has rested longest. Its next reset compiles a model anyway."""
+        _recently_reset[:] = [*(task for task in _recently_reset if task is not self), self]
+        if len(_recently_reset) > _MOST_MODELS_KEPT:
+            _recently_reset[0].close()
+
     def _place(self, start: Start) -> None:
         if not 0 <= start.index < len(self._states):
             raise InputError(
                 f"This LIBERO task has {len(self._states)} stored starts, so start {start.index} "
                 "would repeat one. Run fewer trials."
             )
+        self._make_room()
         # Each reset adds to this list, and each item draws a number before the fixtures do, so
         # their places would depend on how many episodes came before.
         del self._env.object_property_initializers[self._samplers :]

@@ -42,7 +42,6 @@ class Robosuite(Views):
         observables = import_module("robosuite.utils.observables")
         self._env = env
         self._instruction = instruction
-        self._cameras = HeldFrame(env.sim)
         shutter = observables.sensor("image")(lambda _: self._hold_frame())
         env.add_observable(
             observables.Observable("shutter", shutter, sampling_rate=env.control_freq, active=False)
@@ -83,8 +82,11 @@ class Robosuite(Views):
         return copy.deepcopy(self._observation)
 
     def close(self) -> None:
-        super().close()
-        self._env.close()
+        """Free the model. A later reset compiles another."""
+        if self._env.sim is not None:
+            super().close()
+            del self._cameras
+            self._env.close()
 
     def _place(self, start: Start) -> None:
         no_room = import_module("robosuite.utils.errors").RandomizationError
@@ -98,11 +100,12 @@ class Robosuite(Views):
 
     def _hold_frame(self) -> float:
         """A sensor that stands where robosuite's cameras would, on the same timer."""
-        if self._cameras.sim is self._env.sim:
-            self._cameras.hold()
-        else:  # a reset compiles a new model
+        if not hasattr(self, "_cameras"):
+            self._cameras = HeldFrame(self._env.sim)
+        elif self._cameras.sim is not self._env.sim:  # a reset compiles a new model
             self._free_buffers()
             self._cameras = HeldFrame(self._env.sim)
+        self._cameras.hold()
         return 0.0
 
     def _view(self, camera: str) -> tuple[str, int, int]:

@@ -26,7 +26,6 @@ class HeldFrame(Cameras):
         model = sim.model._model
         super().__init__(model, mujoco.MjData(model))
         self._options.geomgroup[0] = 0
-        self.hold()
 
     def hold(self) -> None:
         for name in _PLACED:
