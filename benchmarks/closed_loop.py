@@ -16,7 +16,6 @@ import warnings
 from pathlib import Path
 from statistics import median
 
-
 ROBOTRIAL = [sys.executable, "-m", "robotrial"]
 REPEATS = 3
 METAWORLD_TRIALS = 50

@@ -132,6 +132,16 @@ def test_holm_corrects_several_comparisons_and_letters_group_the_policies():
     assert summary.comparisons[1].trials_needed > 80
 
 
+def test_letters_never_separate_two_policies_whose_verdict_is_undecided():
+    # Verdicts are corrected over both conditions, and letters within each.
+    near = pairs(both=30, baseline_only=2, candidate_only=10, neither=38) | {"c": [True] * 80}
+    twice = {name: outcomes * 2 for name, outcomes in near.items()}
+    source = run(twice, edit=lambda row: {"condition": "dim"} if row["seed"] >= 80 else {})
+    summary = analyse([source]).summary
+    assert summary.comparisons[0].verdict == "undecided"
+    assert [result.group for result in summary.results[:3]] == ["b", "b", "a"]
+
+
 def test_a_comparison_that_has_not_begun_stays_in_holms_family():
     near = pairs(both=30, baseline_only=2, candidate_only=10, neither=38)
     assert compared(run(near | {"c": ["pending"] * 80}))[0].verdict == "undecided"

@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 from transforms.libero import LIBERO, raw_and_ours
 
+from robotrial.core.errors import InputError
 from robotrial.transforms import build_mapping, default_preset
 
 
@@ -74,7 +75,7 @@ def test_a_preset_carries_how_often_its_script_plans_again():
         ("libero:libero_spatial", "openpi://localhost:8000", "openpi-libero"),
         ("libero:libero_10", "groot://localhost:5555", "groot-libero"),
         ("libero:libero_goal", "lerobot:lab/model", "lerobot-libero"),
-        ("libero:libero_goal", "vla-eval://localhost:8000", None),
+        ("libero:libero_goal", "robotrial://localhost:8000", None),
         ("libero:libero_goal", "openpi.py:Policy", None),
         ("pusht", "lerobot:lab/model", None),
         ("libero.py:Mine", "openpi://localhost:8000", None),
@@ -82,3 +83,8 @@ def test_a_preset_carries_how_often_its_script_plans_again():
 )
 def test_a_default_is_given_only_where_the_convention_is_known(env, source, preset):
     assert default_preset(env, source) == preset
+
+
+def test_a_vla_eval_server_on_libero_must_be_given_its_mapping():
+    with pytest.raises(InputError, match="openvla-libero"):
+        default_preset("libero:libero_goal", "vla-eval://localhost:8000")

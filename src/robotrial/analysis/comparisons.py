@@ -155,8 +155,12 @@ def _disagreements(match: Match, trials: pl.DataFrame) -> tuple[Disagreement, ..
     )
 
 
-def letters(arms: Sequence[Arm], matchmaker: Matchmaker) -> dict[str, str]:
+def letters(
+    arms: Sequence[Arm], matchmaker: Matchmaker, comparisons: Sequence[Comparison]
+) -> dict[str, str]:
     """By policy, for arms under one condition. None unless every pair can be compared."""
+    # Holm over all pairs now and then separates two that Holm against the baseline does not.
+    undecided = [{c.baseline, c.candidate} for c in comparisons if c.verdict == "undecided"]
     scored = [arm for arm in arms if arm.success.scored]
     if len(scored) < _FEWEST_FOR_LETTERS:
         return {}
@@ -168,6 +172,6 @@ def letters(arms: Sequence[Arm], matchmaker: Matchmaker) -> dict[str, str]:
     different = [
         (one.policy, other.policy)
         for (one, other), found in zip(pairs, verdicts, strict=True)
-        if found.verdict != "undecided"
+        if found.verdict != "undecided" and {one.policy, other.policy} not in undecided
     ]
     return stats.letter_groups([arm.policy for arm in ranked], different)

@@ -19,7 +19,7 @@ from robotrial.analysis.results import describe
 from robotrial.analysis.sentences import cautions
 from robotrial.analysis.techniques import compare_techniques
 from robotrial.core.evidence import Evidence
-from robotrial.core.summary import Gate, Result, Summary
+from robotrial.core.summary import Comparison, Gate, Result, Summary
 from robotrial.core.trial import NOMINAL
 
 
@@ -68,7 +68,7 @@ def analyse(
     order = ["error", "warning", "note"]
     summary = Summary(
         complete=not any(arm.success.missing for arm in arms),
-        results=tuple(_results(arms, merged.trials, matchmaker)),
+        results=tuple(_results(arms, merged.trials, matchmaker, comparisons)),
         comparisons=tuple(comparisons),
         techniques=compare_techniques(nominal, merged.baseline, matchmaker),
         effects=effects(by_name),
@@ -80,10 +80,12 @@ def analyse(
     return Analysis(summary, merged.trials)
 
 
-def _results(arms: list[Arm], trials: pl.DataFrame, matchmaker: Matchmaker) -> Iterator[Result]:
+def _results(
+    arms: list[Arm], trials: pl.DataFrame, matchmaker: Matchmaker, comparisons: list[Comparison]
+) -> Iterator[Result]:
     for condition in dict.fromkeys(arm.condition for arm in arms):
         rivals = [arm for arm in arms if arm.condition == condition]
-        groups = letters(rivals, matchmaker)
+        groups = letters(rivals, matchmaker, [c for c in comparisons if c.condition == condition])
         yield from (describe(arm, trials, groups.get(arm.policy)) for arm in rivals)
 
 

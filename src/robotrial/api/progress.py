@@ -17,6 +17,7 @@ from rich.progress import (
 )
 
 from robotrial.core.trial import Trial
+from robotrial.report.wording import printable
 
 _SECONDS_BETWEEN_LINES = 30
 
@@ -56,7 +57,7 @@ class RunProgress:
         finished = pl.col("status").is_in(["scored", "skipped"])
         counts = trials.group_by("policy", maintain_order=True).agg(pl.len(), finished.sum())
         for policy, total, done in counts.iter_rows():
-            label = "".join(filter(str.isprintable, policy))[:40]
+            label = printable(policy)[:40]
             self._bar_of[policy] = self._bars.add_task(label, total=total, completed=done)
         done = counts["status"].sum()
         opening = f"Resuming after {done:,} of" if done else "Running"

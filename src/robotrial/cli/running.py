@@ -45,7 +45,7 @@ def run(
     policy_arg: shared.PolicyArgs = None,
     checkpoint: shared.Checkpoint = None,
     identity: shared.Identity = None,
-    mapping: Annotated[Texts, option("A preset, or a transform in YAML.", "STEP")] = None,
+    mapping: shared.Mapping = None,
     start_seeds: Annotated[str | None, option("Exact reset seeds.", "1000,1001,…")] = None,
     max_steps: Annotated[int | None, option("The step limit. Default: the task's.", "N")] = None,
     success: Annotated[str | None, option("When success counts.", "any_step|last_step")] = None,
@@ -111,7 +111,7 @@ def latency(
     env_arg: shared.EnvArgs = None,
     policy_arg: shared.PolicyArgs = None,
     checkpoint: shared.Checkpoint = None,
-    mapping: Annotated[Texts, option("A preset, or a transform in YAML.", "STEP")] = None,
+    mapping: shared.Mapping = None,
     action_steps: shared.ActionSteps = None,
     devices: shared.Devices = None,
     threads: shared.Threads = None,
@@ -145,13 +145,16 @@ def _entries(
 ) -> list[dict[str, Any]]:
     from robotrial.api.study_file import parse_yaml
 
-    settings = {
+    settings: dict[str, Any] = {
         "args": values(args, "--policy-arg"),
         "checkpoint": checkpoint,
         "identity": identity,
-        "mapping": [parse_yaml(step, "--mapping") for step in mapping or ()],
+        "mapping": None,
     }
-    given = {key: value for key, value in settings.items() if value}
+    if mapping:
+        parsed = [parse_yaml(text, "--mapping") for text in mapping]
+        settings["mapping"] = [s for p in parsed for s in (p if isinstance(p, list) else [p])]
+    given = {key: value for key, value in settings.items() if value is not None}
     if given and len(policies or ()) != 1 and not (policies and list(given) == ["mapping"]):
         raise InputError(
             "--policy-arg, --checkpoint and --identity go with a single --policy, and --mapping "

@@ -7,18 +7,21 @@ from rich.table import Table
 from rich.text import Text
 
 from robotrial.core.timing import Quantile, Timing
+from robotrial.report.wording import milliseconds, printable
 
 
 def print_timing(timing: Timing, console: Console) -> None:
-    name = "".join(filter(str.isprintable, timing.policy))
-    console.print(Text(f"{name}: {timing.calls:,} calls, with nothing else running", "bold"))
-    table = Table("ms [95% interval]", "P50", "P95", "P99", box=None, pad_edge=False)
+    console.print(
+        Text(
+            f"{printable(timing.policy)}: {timing.calls:,} calls, with nothing else running", "bold"
+        )
+    )
+    table = Table("In ms (95% interval)", "P50", "P95", "P99", box=None, pad_edge=False)
     rows = {"call": timing.latency_ms}
     if timing.transit_ms:
         rows |= {"  model": timing.model_ms, "  network and queue": timing.transit_ms}
     for label, spread in rows.items():
         table.add_row(label, *map(_quantile, (spread.p50, spread.p95, spread.p99)))
-    table.columns[0].header = Text(str(table.columns[0].header))
     console.print(table, "")
     for line in _sentences(timing):
         console.print(Text(line))
@@ -26,13 +29,13 @@ def print_timing(timing: Timing, console: Console) -> None:
 
 def _quantile(quantile: Quantile) -> Text:
     if quantile.interval is None:
-        return Text(f"{_ms(quantile.value)} [too few calls]")
+        return Text(f"{_ms(quantile.value)} (too few calls)")
     low, high = quantile.interval
-    return Text(f"{_ms(quantile.value)} [{_ms(low)}, {_ms(high)}]")
+    return Text(f"{_ms(quantile.value)} ({_ms(low)}–{_ms(high)})")
 
 
 def _ms(value: float) -> str:
-    return f"{value:.0f}" if value >= 100 else f"{value:.3g}"
+    return milliseconds(value).removesuffix(" ms")
 
 
 def _sentences(timing: Timing) -> list[str]:

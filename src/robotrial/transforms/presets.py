@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from pydantic import JsonValue
 
+from robotrial.core.errors import InputError
+
 
 @dataclass(frozen=True)
 class Preset:
@@ -52,12 +54,18 @@ PRESETS = {
     "lerobot-libero": Preset((*_LIBERO, {"rename": {"agentview": "image", "wrist": "image2"}})),
 }
 
-# A vla-eval or robotrial server can hold any model, so its address tells nothing.
+# A robotrial server declares what its model expects, which is checked like any policy's spec.
 _ON_LIBERO = {"openpi": "openpi-libero", "groot": "groot-libero", "lerobot": "lerobot-libero"}
 
 
 def default_preset(env_name: str, policy_source: str) -> str | None:
-    """The preset for a policy that declares no mapping, or None where only its user can know."""
+    """The preset for a policy that declares no mapping, or None if it takes things as they are."""
     if env_name.partition(":")[0] != "libero":
         return None
-    return _ON_LIBERO.get(policy_source.partition(":")[0])
+    kind = policy_source.partition(":")[0]
+    if kind == "vla-eval":
+        raise InputError(
+            "A vla-eval server does not say which way up its model wants LIBERO's frames. Give it "
+            "--mapping openvla-libero, which is how vla-eval feeds its servers, or your own."
+        )
+    return _ON_LIBERO.get(kind)
