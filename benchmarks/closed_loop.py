@@ -43,7 +43,7 @@ def speed(env, trials, workers):
 
 
 def bare_loop(starts_file):
-    """Meta-World and its experts alone, on the same starts, recording nothing."""
+    """Meta-World and its experts alone, on the same tasks and seeds, recording nothing."""
     from metaworld.env_dict import ALL_V3_ENVIRONMENTS
     from metaworld.policies import ENV_POLICY_MAP
 

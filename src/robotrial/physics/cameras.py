@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import functools
+import importlib
 import weakref
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 from robotrial.core.errors import InputError, unknown
 from robotrial.core.policy import Calibration
 from robotrial.core.spec import Array, Image
-from robotrial.physics.opengl import require_backend
+from robotrial.physics.opengl import choose_backend, require_backend
 from robotrial.physics.simulator import mujoco
 
 _MOST_PIXELS_A_SIDE = 8192
@@ -135,7 +136,9 @@ def _enter_context() -> None:
 def _context() -> Any:
     """The process's one OpenGL context. Frames go to each model's own off-screen buffers."""
     require_backend()
-    context = mujoco.GLContext(1, 1)
+    # Not mujoco.GLContext, which is GLFW's if the user imported MuJoCo before we chose.
+    backend = choose_backend() if choose_backend() in ("cgl", "egl", "osmesa") else "glfw"
+    context = importlib.import_module(f"mujoco.{backend}").GLContext(1, 1)
     # Registered after MuJoCo's own exit hook, so it runs while the display is still open.
     atexit.register(context.free)
     return context

@@ -51,13 +51,22 @@ class MetaWorld(Views):
         self.spec = Spec(_ACTION, state, cameras, control_hz=80.0, hold=(0.0, 0.0, 0.0, -1.0))
 
     def _place_objects_by_seed(self) -> Array:
-        """A reset places everything twice, and the benchmark uses one goal for both."""
-        self._env.np_random = np.random.default_rng(self._seed)
+        """A reset places everything twice, and the benchmark uses one goal for both.
+
+        Only the model's edits survive the first time, so the hand need not settle then. That
+        halves a reset, and the tests hold every task to the unmodified one bit for bit.
+        """
+        env = self._env
+        env.np_random = np.random.default_rng(self._seed)
+        if self._first_placing:
+            env._reset_hand = lambda steps=1: type(env)._reset_hand(env, 1)
+        self._first_placing = False
         observation: Array = self._place_objects()
+        vars(env).pop("_reset_hand", None)
         return observation
 
     def reset(self, start: Start) -> Scene:
-        self._seed = start.seed
+        self._seed, self._first_placing = start.seed, True
         self._observation: Array = self._env.reset()[0]
         self._milestones = Milestones(self._task)
         thing, instruction, _ = TASKS[self._task]
