@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from multiprocessing.connection import wait
 from time import monotonic
@@ -22,7 +23,7 @@ class Accounts(Protocol):
 
     decided: bool
 
-    def next_attempt(self, may_start: Callable[[Trial], bool]) -> Attempt | None: ...
+    def next_attempt(self, cost: Callable[[Trial], float]) -> Attempt | None: ...
 
     def record(self, attempt: Attempt, outcome: Outcome) -> None: ...
 
@@ -42,6 +43,8 @@ class Dispatcher:
         self._ledger = ledger
         self._idle = list(crew.workers)
         self._busy: dict[Process, Attempt] = {}
+        self._played: dict[Process, list[str]] = {}
+        """Each worker's tasks, the latest last."""
 
     def run(self) -> None:
         """Until the ledger has no more trials, or has seen enough."""
@@ -67,17 +70,29 @@ class Dispatcher:
         return process in self._busy or any(host.process is process for host in self._hosts)
 
     def _assign(self) -> None:
-        while self._idle and (attempt := self._ledger.next_attempt(self._may_start)):
+        while self._idle and (attempt := self._ledger.next_attempt(self._costs(self._idle[-1]))):
             worker = self._idle.pop()
-            worker = worker if worker.alive else self._crew.start_worker()
+            if not worker.alive:
+                self._played.pop(worker, None)
+                worker = self._crew.start_worker()
+            task = attempt.trial.task
+            self._played[worker] = [*(t for t in self._played.get(worker, ()) if t != task), task]
             self._busy[worker] = attempt
             worker.send(("play", (attempt,)))
 
-    def _may_start(self, trial: Trial) -> bool:
-        """Not while another trial is using the same server's one state."""
-        server = self._shared_server(trial)
-        running = (self._shared_server(attempt.trial) for attempt in self._busy.values())
-        return server is None or server not in running
+    def _costs(self, worker: Process) -> Callable[[Trial], float]:
+        """Building a task takes time and memory, so a worker keeps to those that it has."""
+        own = self._played.get(worker, [])
+        costs = {task: 3.0 for tasks in self._played.values() for task in tasks}
+        costs |= dict.fromkeys(own, 1.0) | dict.fromkeys(own[-1:], 0.0)
+        taken = {self._shared_server(attempt.trial) for attempt in self._busy.values()} - {None}
+
+        def cost(trial: Trial) -> float:
+            if taken and self._shared_server(trial) in taken:  # its one state is in use
+                return math.inf
+            return costs.get(trial.task, 2.0)
+
+        return cost
 
     def _shared_server(self, trial: Trial) -> str | None:
         player = self._roles[trial.policy].player

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import io
+import math
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple
 
 import polars as pl
@@ -60,7 +62,7 @@ class Ledger:
         self._records = {name: record for name, (record, _) in policies.items()}
         self._warmups = {name: warmup for name, (_, warmup) in policies.items()}
         self._todo = self._unfinished(stored, trials)
-        self._ready: deque[Attempt] = deque()
+        self._ready: list[Attempt] = []
         self._uncounted: deque[Trial] = deque()
         self._finished: dict[int, _Counted] = {}
         self._first: dict[str, list[tuple[Trial, _Counted]]] = defaultdict(list)
@@ -69,18 +71,19 @@ class Ledger:
         self._known_bad: set[int] = set()
         self._noted: set[Finding] = set()
 
-    def next_attempt(self, may_start: Callable[[Trial], bool]) -> Attempt | None:
-        """The earliest that may start now."""
-        for index in range(_LOOK_AHEAD):
-            if index == len(self._ready):
-                if (attempt := next(self._todo, None)) is None:
-                    break
-                self._ready.append(attempt)
-            attempt = self._ready[index]
-            if not self.decided and may_start(attempt.trial):
-                del self._ready[index]
-                return attempt
-        return None
+    def next_attempt(self, cost: Callable[[Trial], float]) -> Attempt | None:
+        """The cheapest of the next few, or the earliest while a stop may be near.
+
+        One whose cost is infinite cannot start now.
+        """
+        self._ready.extend(islice(self._todo, max(_LOOK_AHEAD - len(self._ready), 0)))
+        costs = {index: cost(attempt.trial) for index, attempt in enumerate(self._ready)}
+        possible = [index for index, each in costs.items() if each < math.inf]
+        if self.decided or not possible:
+            return None
+        checked = all(len(self._first[name]) == _FIRST_TRIALS for name in self._records)
+        in_order = self._listeners.stop_rule or self._failing or not checked
+        return self._ready.pop(possible[0] if in_order else min(possible, key=costs.__getitem__))
 
     def record(self, attempt: Attempt, outcome: Outcome) -> None:
         """The log comes last, so whatever it mentions is already on disk."""
@@ -120,7 +123,7 @@ class Ledger:
         if gave_up:
             self._settle(trial, _Counted(attempt.number, None))
         else:
-            self._ready.appendleft(Attempt(trial, attempt.number + 1))
+            self._ready.insert(0, Attempt(trial, attempt.number + 1))
 
     def _unfinished(self, stored: pl.DataFrame, trials: Iterator[Trial]) -> Iterator[Attempt]:
         rows = stored.select(

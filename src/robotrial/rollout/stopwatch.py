@@ -46,7 +46,7 @@ class _Tally:
     _timed: int = 0
     _running: bool = False
 
-    def next_attempt(self, may_start: Callable[[Trial], bool]) -> Attempt | None:
+    def next_attempt(self, cost: Callable[[Trial], float]) -> Attempt | None:
         if self._running or self._timed >= self.wanted:
             return None
         self._running, number = True, next(self._numbers)

@@ -55,7 +55,7 @@ def survey(study: Study, benchmark: Benchmark, rig: Rig, beat: Callable[[], None
     env = rig.reset(tasks[0].name, probe_start(0))[0]
     spec = env.spec
     no_video = None if study.video == "none" else _video_problem(env)
-    renderer = current_renderer()
+    renderer = None if study.video == "none" else current_renderer()
     for task in () if benchmark.conforms else tasks:
         beat()
         _check_task(task, spec, rig)

@@ -73,7 +73,8 @@ class Worker:
 
     def probes(self, entry: PolicyEntry, traits: Traits) -> tuple[list[Observation], str | None]:
         """Observations to vet a policy on, and the renderer that drew them."""
-        return self._stage.probes(entry, traits, PROBES), current_renderer()
+        observations = self._stage.probes(entry, traits, PROBES)
+        return observations, current_renderer() if observations[0].images else None
 
     def vet(self, entry: PolicyEntry, spec: Spec, observations: list[Observation]) -> Vetting:
         model = self._models[entry.name]
