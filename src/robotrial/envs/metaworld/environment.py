@@ -43,6 +43,7 @@ class MetaWorld(Views):
         env._freeze_rand_vec = False
         env.seeded_rand_vec = True
         env.max_path_length = sys.maxsize
+        self._first_placing = True
         self._place_objects = env.reset_model
         env.reset_model = self._place_objects_by_seed
         self._cameras = Cameras(env.model, env.data)
