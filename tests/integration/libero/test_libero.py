@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from integration.libero.scripted import build, scripted_actions
 from integration.unmodified import assert_matches, record
 
 from robotrial.core.environment import Start
@@ -9,24 +10,6 @@ from robotrial.envs.libero import _instruction
 from robotrial.envs.libero.stored_states import read_states
 
 IN_A_DRAWER = 4  # a task whose fixtures have samplers of their own
-
-
-@pytest.fixture(scope="module", autouse=True)
-def own_configuration(tmp_path_factory):
-    """LIBERO's file in the home folder may point at another installation."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("LIBERO_CONFIG_PATH", str(tmp_path_factory.mktemp("libero")))
-        yield
-
-
-@pytest.fixture
-def assets(data):
-    return {"assets": str(data / "libero_assets")}
-
-
-def build(task, args):
-    benchmark = open_benchmark("libero:libero_spatial", args | {"task_ids": task})
-    return benchmark.build(benchmark.tasks[0].name)
 
 
 def test_it_matches_the_usual_script_step_for_step_and_pixel_for_pixel(opengl, assets, tmp_path):
@@ -55,28 +38,12 @@ def test_every_spatial_task_repeats_after_others_have_taken_its_memory(assets):
         assert env.spec == envs[0].spec
 
 
-def scripted_actions(env, side):
-    """Grip the bowl by its rim, carry it over the plate, and put it down."""
-    bowl = env.raw()["akita_black_bowl_1_pos"]
-    rim = bowl + np.array([0, 0.045 * side, 0.03])
-    for steps, height, grip in (35, 0.1, -1), (25, 0, -1), (12, 0, 1), (20, 0.12, 1):
-        for _ in range(steps):
-            yield rim + np.array([0, 0, height]) - env.state()[:3], grip
-    for steps, height, grip in (35, 0.12, 1), (25, 0.015, 1), (20, 0.015, -1):
-        for _ in range(steps):
-            seen = env.raw()
-            yield seen["plate_1_pos"] + (0, 0, height) - seen["akita_black_bowl_1_pos"], grip
-
-
 @pytest.mark.parametrize(("task", "side"), [(0, -1), (2, 1)])
 def test_a_scripted_policy_really_succeeds(assets, task, side):
     env = build(task, assets)
     for index in range(2):
         env.reset(Start(index, 100 + index))
-        successes = [
-            env.step(np.array([*(12 * error), 0, 0, 0, grip])).success
-            for error, grip in scripted_actions(env, side)
-        ]
+        successes = [env.step(action).success for action in scripted_actions(env, side)]
         assert any(successes)
         assert not any(successes[:120])
 
