@@ -88,7 +88,7 @@ def test_openpis_error_frame_fails_one_trial_and_its_death_is_the_rigs_fault():
     seen = observation("observation/image")
     with openpi(Pi()) as url:
         policy = connect(url, {"retries": 0})
-        with pytest.raises(PolicyFault, match="KeyError: 'observation/image'"):
+        with pytest.raises(InputError, match="needs the input 'observation/image'"):
             policy.act(observation("front"))
         policy.reset(1)
         assert policy.act(seen).actions.shape == (3, 7)

@@ -12,7 +12,7 @@ from policies.remote.stand_ins import port_of, served_by_process
 
 import robotrial
 from robotrial.api.serve import serving
-from robotrial.core.errors import InputError, RunStopped
+from robotrial.core.errors import InputError, PolicyFault, RunStopped
 from robotrial.store import read_evidence, read_steps
 
 TRIALS = 6
@@ -118,3 +118,18 @@ def test_a_camera_that_the_environment_lacks_stops_the_run_before_a_trial(tmp_pa
     policy.cameras = ("overhead",)
     with serving(policy) as url, pytest.raises(InputError, match=r"'overhead'.*Choices"):
         run(tmp_path, url, workers=1)
+
+
+@pytest.mark.parametrize(
+    ("key", "stops"),
+    [("observation/wrist_image", True), ("observation/state", False), ("7", False)],
+)
+def test_an_input_that_an_openpi_model_lacks_is_bad_input_not_a_failed_policy(tmp_path, key, stops):
+    with stand_ins.openpi_server(lambda inputs: f"Traceback\nKeyError: {key!r}\n") as url:
+        entry = {"policy": url, "args": {"cameras": []}}
+        if stops:
+            with pytest.raises(InputError, match=f"needs the input '{key}', but gets observation"):
+                run(tmp_path, entry, trials=1, workers=1)
+        else:
+            with stand_ins.client(url) as policy, pytest.raises(PolicyFault, match="KeyError"):
+                policy.act(stand_ins.observation())

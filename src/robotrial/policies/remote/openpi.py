@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 
 from pydantic import BaseModel, FiniteFloat, PositiveInt
@@ -19,6 +20,9 @@ from robotrial.policies.remote.client import (
 )
 from robotrial.policies.remote.link import Link, LinkOptions
 from robotrial.policies.remote.websocket import WebSocketLink
+
+_LACKING = re.compile(r"KeyError: '([\w./-]*(?:observation|image|cam|rgb|state)[\w./-]*)'\s*\Z")
+"""The protocol does not say which inputs a model needs. This is how a missing one shows."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,14 +69,29 @@ class OpenpiClient(Client[OpenpiOptions]):
 
     def _ask(self, observation: Observation) -> Prediction:
         began = time.perf_counter()
-        self._link.send(self._pack(self._inputs(observation)))
+        inputs = self._inputs(observation)
+        self._link.send(self._pack(inputs))
         frame = self._link.receive()
         if isinstance(frame, str):
+            self._check_nothing_lacks(frame, inputs)
             raise ModelError(frame)
         reply = codecs.read(_Reply, codecs.unpack(frame))
         model_ms = reply.server_timing.infer_ms
         cost = {} if model_ms is None else transit_since(began, model_ms)
         return Prediction(reply.actions, cost=cost)
+
+    def _check_nothing_lacks(self, error: str, inputs: dict[str, object]) -> None:
+        nested = inputs.get(self._options.images_key or "")
+        sent = [*inputs, *(nested if isinstance(nested, dict) else ())]
+        lacking = _LACKING.search(error[-300:])
+        if lacking and lacking[1] not in sent:
+            raise InputError(
+                self._tell(
+                    f"needs the input {lacking[1]!r}, but gets {', '.join(sent)}. Give a camera "
+                    "that name with `rename` in the policy's mapping, or set its argument "
+                    "`state_key` or `images_key`."
+                )
+            )
 
     def _inputs(self, observation: Observation) -> dict[str, object]:
         options = self._options
