@@ -76,7 +76,7 @@ def fetch(actions, seed, **size):
         yield last | {"render": env.render()}
 
 
-def metaworld(actions, task, goal, camera, size):
+def metaworld(actions, task, goal, camera, size, moved_to=None):
     from metaworld import _encode_task
     from metaworld.env_dict import ALL_V3_ENVIRONMENTS
 
@@ -84,6 +84,8 @@ def metaworld(actions, task, goal, camera, size):
     env = kind(render_mode="rgb_array", camera_name=camera, height=size[0], width=size[1])
     data = {"env_cls": kind, "rand_vec": np.array(goal), "partially_observable": False}
     env.set_task(_encode_task(task, data))
+    if moved_to:
+        env.model.cam_pos[2] = moved_to  # by its number, as LeRobot does
     return _gymnasium(env, None, actions, lambda o: {"state": o[:4], camera: env.render()})
 
 

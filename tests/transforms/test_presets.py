@@ -88,3 +88,9 @@ def test_a_default_is_given_only_where_the_convention_is_known(env, source, pres
 def test_a_vla_eval_server_on_libero_must_be_given_its_mapping():
     with pytest.raises(InputError, match="openvla-libero"):
         default_preset("libero:libero_goal", "vla-eval://localhost:8000")
+
+
+def test_a_lerobot_checkpoint_on_meta_world_must_say_whose_camera_it_knows():
+    with pytest.raises(InputError, match="protocol=lerobot --mapping lerobot-metaworld"):
+        default_preset("metaworld:MT10", "lerobot:outputs/act")
+    assert default_preset("metaworld:MT10", "expert") is None

@@ -52,6 +52,7 @@ PRESETS = {
         action_steps=8,
     ),
     "lerobot-libero": Preset((*_LIBERO, {"rename": {"agentview": "image", "wrist": "image2"}})),
+    "lerobot-metaworld": Preset(({"flip": {"direction": "both", "cameras": ["corner2"]}},)),
 }
 
 # A robotrial server declares what its model expects, which is checked like any policy's spec.
@@ -60,9 +61,15 @@ _ON_LIBERO = {"openpi": "openpi-libero", "groot": "groot-libero", "lerobot": "le
 
 def default_preset(env_name: str, policy_source: str) -> str | None:
     """The preset for a policy that declares no mapping, or None if it takes things as they are."""
-    if env_name.partition(":")[0] != "libero":
+    env, kind = env_name.partition(":")[0], policy_source.partition(":")[0]
+    if (env, kind) == ("metaworld", "lerobot"):
+        raise InputError(
+            "LeRobot's Meta-World has its camera moved and turned, and its own instructions. For a "
+            "checkpoint trained on that, add --env-arg protocol=lerobot --mapping "
+            "lerobot-metaworld. For one trained on Meta-World as shipped, add --mapping '[]'."
+        )
+    if env != "libero":
         return None
-    kind = policy_source.partition(":")[0]
     if kind == "vla-eval":
         raise InputError(
             "A vla-eval server does not say which way up its model wants LIBERO's frames. Give it "

@@ -11,6 +11,7 @@ from robotrial.core.errors import InputError, PolicyFault
 from robotrial.core.policy import Observation
 from robotrial.envs import check_environment, open_benchmark
 from robotrial.envs.metaworld.environment import MetaWorld
+from robotrial.transforms import build_mapping
 
 
 def build(task, **args):
@@ -73,6 +74,25 @@ def test_pixels_are_those_of_meta_worlds_own_render(opengl, tmp_path):
         tmp_path, "metaworld", actions, task=task, goal=goal, camera="corner2", size=size
     )
     assert_matches(env, start, actions, truth)
+
+
+def test_lerobots_protocol_and_preset_give_its_picture_and_words(opengl, tmp_path, monkeypatch):
+    task, start, size = "drawer-open-v3", Start(0, 4), [48, 48]
+    with pytest.raises(InputError, match="pip install --no-deps lerobot"):
+        build(task, protocol="lerobot")
+    words = tmp_path / "installed" / "lerobot" / "sim" / "metaworld_config.json"
+    words.parent.mkdir(parents=True)
+    words.write_text('{"TASK_DESCRIPTIONS": {"drawer-open-v3": "Pull it out"}}')
+    monkeypatch.syspath_prepend(tmp_path / "installed")
+    env = build(task, protocol="lerobot", image_size=size)
+    assert env.reset(start).instruction == "Pull it out"
+    seen = Observation(env.state(), {"corner2": env.render("corner2")})
+    seen = build_mapping(["lerobot-metaworld"], env.spec).observation(seen)
+    scene = {"task": task, "goal": env._env._last_rand_vec.tolist(), "size": size}
+    truth = record(
+        tmp_path, "metaworld", [], camera="corner2", moved_to=[0.75, 0.075, 0.7], **scene
+    )
+    assert np.array_equal(seen.images["corner2"], np.flip(truth["corner2"][0], (0, 1)))
 
 
 def test_a_task_draws_the_same_after_its_buffers_made_room_for_others(opengl):

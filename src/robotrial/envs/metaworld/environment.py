@@ -33,9 +33,19 @@ _OBJECTS = (
 
 
 class MetaWorld(Views):
-    def __init__(self, task: str, objects: bool, cameras: Mapping[str, tuple[int, int]]) -> None:
+    def __init__(
+        self,
+        task: str,
+        objects: bool,
+        cameras: Mapping[str, tuple[int, int]],
+        instruction: str | None = None,
+        corner2_at: tuple[float, float, float] | None = None,
+    ) -> None:
         self._task = task
+        self._instruction = instruction or TASKS[task][1]
         self._env = env = ALL_V3_ENVIRONMENTS[task]()
+        if corner2_at is not None:
+            env.model.camera("corner2").pos = corner2_at
         # What `set_task` does for the MT benchmarks, but with goals drawn rather than listed.
         env._set_task_called = True
         env._partially_observable = False
@@ -70,9 +80,8 @@ class MetaWorld(Views):
         self._seed, self._first_placing = start.seed, True
         self._observation: Array = self._env.reset()[0]
         self._milestones = Milestones(self._task)
-        thing, instruction, _ = TASKS[self._task]
         world = np.concatenate([self._observation, self._env.data.qpos])
-        return Scene(instruction, object=thing, world=world)
+        return Scene(self._instruction, object=TASKS[self._task][0], world=world)
 
     def step(self, action: Array) -> Step:
         executed = action.clip(-1.0, 1.0)
