@@ -6,6 +6,8 @@ import ctypes
 import functools
 import os
 import sys
+from importlib.util import find_spec
+from pathlib import Path
 
 from robotrial.core.errors import InputError
 
@@ -19,6 +21,7 @@ _SWITCHED_OFF = ("disable", "disabled", "off", "false", "0")
 @functools.cache
 def choose_backend() -> str | None:
     """Set MUJOCO_GL unless the user has, and return it. None means that nothing can be drawn."""
+    _load_triton_first()
     if not os.environ.get("MUJOCO_GL"):
         os.environ["MUJOCO_GL"] = _available_backend()
     backend = os.environ["MUJOCO_GL"].lower()
@@ -38,6 +41,13 @@ def current_renderer() -> str | None:
         from OpenGL import GL as gl  # type: ignore[no-redef]
     device = gl.glGetString(gl.GL_RENDERER) if gl else None
     return f"{choose_backend()}: {device.decode()}" if device else None
+
+
+def _load_triton_first() -> None:
+    """Triton, which much of PyTorch imports, crashes if Mesa has loaded its own LLVM before it."""
+    found = None if "triton" in sys.modules else find_spec("triton")
+    if found and found.origin:
+        _library(str(Path(found.origin).with_name("_C") / "libtriton.so"))
 
 
 def _available_backend() -> str:
