@@ -82,16 +82,46 @@ def test_a_batch_of_diffusion_equals_single_calls_given_the_same_noise(tmp_path,
     np.testing.assert_allclose(policy.act_batch(observations), singles, atol=TOLERANCE)
 
 
-def test_another_type_goes_step_by_step_and_forgets_at_reset(tmp_path):
-    folder, observations = save(tmp_path, "vqbet", checkpoints.VQBET), episode(5)
-    policy = load(str(folder), {}, PUSHT)
+@pytest.fixture(scope="module")
+def vqbet(tmp_path_factory):
+    return save(tmp_path_factory.mktemp("vqbet"), "vqbet", checkpoints.VQBET)
+
+
+def chunks_asked(policy, observations, every):
+    policy.reset(7)
+    for each in observations:
+        policy.observe(each, None)
+        if each.step % every == 0:
+            yield policy.act(each)
+
+
+def test_another_type_gives_its_queue_as_a_chunk_and_forgets_at_reset(vqbet):
+    policy, observations = load(str(vqbet), {}, PUSHT), episode(5)
     assert not policy.stateless
     assert not hasattr(policy, "act_batch")
-    expected = lerobot_actions(folder, observations, seed=lambda step: derive_seed(7, step))
+    expected = lerobot_actions(vqbet, observations, seed=lambda step: derive_seed(7, step))
     for _ in range(2):  # the first episode ends with an action still queued
-        policy.reset(7)
-        actions = [policy.act(each) for each in observations]
-        np.testing.assert_allclose(actions, expected, atol=TOLERANCE)
+        actions = np.concatenate(list(chunks_asked(policy, observations, every=2)))
+        np.testing.assert_allclose(actions[:5], expected, atol=TOLERANCE)
+
+
+@pytest.mark.parametrize("every", [1, 2, 6], ids=["early", "on time", "after a delay"])
+def test_only_timed_calls_run_the_network_and_on_the_latest_history(vqbet, every, monkeypatch):
+    policy, observations, runs = load(str(vqbet), {}, PUSHT), episode(7), []
+    model, predict = policy._network.model, policy._network.model.predict_action_chunk
+    monkeypatch.setattr(model, "predict_action_chunk", lambda b: runs.append(1) or predict(b))
+    chunks = list(chunks_asked(policy, observations, every))
+    assert len(runs) == len(chunks)
+    expected = lerobot_actions(vqbet, episode(8), seed=lambda step: derive_seed(7, step))
+    np.testing.assert_allclose(chunks[-1], expected[6:], atol=TOLERANCE)
+
+
+def test_a_model_that_changes_its_queued_actions_is_refused(vqbet, monkeypatch):
+    policy = load(str(vqbet), {}, PUSHT)
+    model, select = policy._network.model, policy._network.model.select_action
+    monkeypatch.setattr(model, "select_action", lambda batch: select(batch) + 1)
+    with pytest.raises(InputError, match="changes its queued actions"):
+        list(chunks_asked(policy, episode(3), every=2))
 
 
 def test_the_environment_state_follows_the_robots_in_our_one_state(tmp_path):

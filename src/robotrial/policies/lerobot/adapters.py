@@ -1,4 +1,4 @@
-"""The two ways to ask a LeRobot model: for whole chunks, or for one action at every step."""
+"""The two ways to ask a LeRobot model: for whole chunks, or through its own action queue."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from lerobot.processor import bind_relative_anchor
 
@@ -107,26 +108,55 @@ class ChunkPolicy(_Checkpoint):
 
 
 class StepPolicy(_Checkpoint):
-    """Calls `select_action` at every step, as LeRobot's evaluator does. It serves one trial."""
+    """Shows `select_action` every step, as LeRobot's evaluator does. It serves one trial.
+
+    `act` runs the network and gives all that the model queued, as a chunk. The steps in between
+    only feed the model's history, in `observe`, so they are neither timed nor charged a delay.
+    """
 
     stateless = False
-    action_steps = 1
 
     def __init__(self, network: Network, folder: Path, spec: Spec | None) -> None:
         super().__init__(network, folder, spec)
         # Queued relative actions keep the state that they were predicted from.
         bind_relative_anchor(network.model, network.before)
-        self._seed = 0
+        self.reset(0)
 
     def reset(self, seed: int) -> None:
         self._seed = seed
+        self._unshown: Observation | None = None
+        self._spare: Any = None
         self._network.reset()
 
+    def observe(self, observation: Observation, executed: Array | None) -> None:
+        """One step behind, since only the next step tells that `act` was not called."""
+        passed, self._unshown = self._unshown, observation
+        if passed is None or self._spare is None:
+            return
+        queue = self._network.action_queue()
+        if not queue:  # a delay made the chunk last longer, and the network must not run yet
+            queue.append(self._spare)
+        given = queue[0].flatten()
+        with self._network.inference():
+            if not torch.equal(self._select(passed).flatten(), given):
+                raise InputError(
+                    f"This {self._network.config.type!r} model changes its queued actions, so "
+                    "they are no chunk. Call it from a policy of your own: FILE.py:NAME."
+                )
+
     def act(self, observation: Observation) -> Array:
+        network, self._unshown = self._network, None
+        network.action_queue().clear()  # a study may execute less than the whole chunk
+        with network.inference():
+            first = self._select(observation)
+            queued = list(network.action_queue())
+            self._spare = queued[-1] if queued else None
+            rows = [first, *(each.reshape(first.shape) for each in queued)]
+            return np.stack([self._in_robot_units(row).reshape(-1) for row in rows])
+
+    def _select(self, observation: Observation) -> Any:
         network = self._network
         # Another policy in this process may have drawn from the generator since the last step.
         torch.manual_seed(derive_seed(self._seed, observation.step))
-        with network.inference():
-            output = network.model.select_action(network.before(self._inputs.batch([observation])))
-            actions = output if isinstance(output, torch.Tensor) else output[ACTION]
-            return self._in_robot_units(actions).reshape(-1)
+        output = network.model.select_action(network.before(self._inputs.batch([observation])))
+        return output if isinstance(output, torch.Tensor) else output[ACTION]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
@@ -82,6 +83,15 @@ class Network:
     def reset(self) -> None:
         for part in (self.model, self.before, self.after):
             part.reset()
+
+    def action_queue(self) -> deque[Any]:
+        """The queue that `select_action` hands out, or an empty one if LeRobot names none."""
+        for name in self.model._action_queue_attrs:
+            held = getattr(self.model, name, None)
+            queue = held.get(ACTION) if isinstance(held, dict) else held
+            if isinstance(queue, deque):
+                return queue
+        return deque()
 
     @contextmanager
     def inference(self) -> Iterator[None]:
