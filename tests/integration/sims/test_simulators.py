@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from integration.unmodified import assert_matches, record
 
+import robotrial
 from robotrial.core.environment import Start
 from robotrial.core.errors import InputError, PolicyFault
 from robotrial.envs import check_environment, open_benchmark
@@ -138,6 +139,7 @@ def test_it_conforms(opengl, name, args):
 def test_nothing_is_drawn_or_printed_unless_asked():
     code = f"""
 import mujoco, numpy
+import robotrial
 from robotrial.core.environment import Start
 from robotrial.envs import open_benchmark
 mujoco.MjrContext.__init__ = None
@@ -148,3 +150,30 @@ for name in "pusht", "aloha", "robosuite:Lift", "metaworld:reach-v3", "{FETCH}":
     env.step(numpy.zeros(env.spec.action.size))
 """
     assert subprocess.check_output([sys.executable, "-c", code]) == b""
+
+
+@pytest.mark.parametrize(("name", "drift"), [("pusht", 1e-6), ("aloha:transfer_cube", 0.02)])
+def test_a_delay_holds_a_robot_that_takes_absolute_targets(tmp_path, name, drift):
+    class Away:
+        cameras = ()
+
+        def act(self, observation):
+            return np.tile(observation.state * 0.8, (4, 1))
+
+    wait = 5
+    delay = [wait * 1000 / build(name).spec.control_hz]
+    keys = {"trials": 1, "max_steps": 14, "workers": 1, "video": "none", "progress": False}
+    robotrial.run(env=name, policy=Away(), delay=delay, out=tmp_path, **keys)
+    steps = robotrial.read_steps(tmp_path, 1)
+    assert list(steps.call) == [-1] * wait + [0] * 4 + [-1] * wait
+    assert np.abs(steps.state[wait] - steps.state[0]).max() < drift
+    assert (steps.executed[wait + 4 :] == steps.executed[wait]).all()
+
+
+def test_wipe_ends_where_robosuite_ends_it():
+    env = build("robosuite:Wipe")
+    env.reset(START)
+    assert not env.step(np.zeros(6)).done
+    env._env.sim.data.qpos[0] = env._env.sim.model.jnt_range[0, 1]  # a joint at its limit
+    step = env.step(np.zeros(6))
+    assert (step.done, step.success) == (True, False)

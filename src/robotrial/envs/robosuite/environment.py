@@ -69,10 +69,11 @@ class Robosuite(Views):
 
     def step(self, action: Array) -> Step:
         executed = action.clip(-1.0, 1.0)
-        self._observation, reward, _, _ = self._env.step(executed.copy())
+        self._observation, reward, done, _ = self._env.step(executed.copy())
         require_stable(self._env.sim.data._data)
         success = bool(self._env._check_success())
-        return Step(executed, success, reward=float(reward), done=bool(self._env.done))
+        # Wipe gives up at a collision or a joint's limit. LIBERO's `done` only repeats success.
+        return Step(executed, success, reward=float(reward), done=bool(done) and not success)
 
     def state(self) -> Array:
         pieces = [np.ravel(self._observation[key]) for key in self._state_keys]
