@@ -211,17 +211,6 @@ class Planner:
         return self.plan.pop() if self.plan else np.zeros(2)
 
 
-class NeverReset(Planner):
-    plan = None
-
-    def reset(self, seed):
-        pass
-
-    def act(self, observation):
-        self.plan = self.plan or [np.full(2, step / 10) for step in range(10)]
-        return self.plan.pop()
-
-
 class Counting:
     """Row i of the chunk asked for at step s is (s, i) / 1000, so every action names its origin."""
 

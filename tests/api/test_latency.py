@@ -46,3 +46,8 @@ def test_the_command_reports_peak_memory():
     assert (timing["calls"], timing["control_hz"]) == (80, 10)
     assert 300 < timing["peak_memory_mb"] < 600
     assert "action buffer" in cli(*args).stdout
+
+
+def test_a_key_that_timing_would_ignore_is_refused():
+    with pytest.raises(robotrial.InputError, match="Unknown key for timing 'delay'"):
+        robotrial.latency("idle", env="tabletop", delay=100)

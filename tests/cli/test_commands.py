@@ -72,6 +72,12 @@ def test_each_outcome_of_a_gate_has_its_own_exit_status(ran, tmp_path, gate, sta
     assert "20/20" in (tmp_path / "pr.md").read_text()
 
 
+def test_a_summary_prints_in_an_ascii_locale(ran, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    done = cli("report", ran[0] / "run", "--out", tmp_path)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
 def test_an_export_keeps_names_as_text_and_gives_the_same_comparison(ran, tmp_path):
     folder, summary = ran
     assert cli("export", folder / "run", tmp_path / "trials.csv").returncode == 0
@@ -101,6 +107,13 @@ def test_film_refuses_a_replay_that_diverges(tmp_path):
     assert not (tmp_path / "videos").exists()
 
 
+def test_a_comparison_that_is_refused_leaves_no_page(tmp_path):
+    (tmp_path / "one.csv").write_text("policy,success\na,1\na,0\n")
+    with pytest.raises(robotrial.InputError, match="needs two policies"):
+        robotrial.compare(tmp_path / "one.csv", out=tmp_path / "page")
+    assert not (tmp_path / "page").exists()
+
+
 def test_the_study_that_init_writes_runs_and_is_never_overwritten(tmp_path):
     assert cli("init", cwd=tmp_path).returncode == 0
     assert cli("init", cwd=tmp_path).returncode == 2
@@ -127,6 +140,9 @@ def test_without_opengl_a_run_goes_on_unfilmed_and_names_the_package(tmp_path, m
         (["run", *WALK, "--policy", "idle", "--policy", "idle"], "NAME=POLICY"),
         (["run", *WALK, "--policy", "idle", "--video", "some"], "'sample', 'all' or 'none'"),
         (["run", *WALK, "--policy", "idle", "--min-rate", 80], "0.8 for 80%"),
+        (["run", *WALK, "--policy", "idle", "--json", "--markdown", "-"], "both want"),
+        (["run", *WALK, "--policy", "idle", "--markdown", "."], "is a folder"),
+        (["film", "run", "--limit", 0], "1 or more"),
         (["report", "nowhere"], "no file or folder nowhere"),
     ],
 )

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from running import study, toy
+from running import assert_same_run, study, toy
 from toys import Walk
 
 from robotrial import InputError
@@ -42,6 +42,48 @@ def test_an_environment_that_remembers_an_episode_is_rebuilt_for_each(tmp_path, 
     assert "environment_keeps_state" in run.codes
     assert run.result.successes == 24
     assert run.trials["steps"].equals(clean["steps"])
+
+
+def test_a_leak_that_shows_only_late_in_an_episode_changes_no_result(tmp_path):
+    class WearsOut(Walk):
+        worn = False
+
+        def step(self, action):
+            result = super().step(action * (0 if self.worn and self.steps > 3 else 1))
+            self.worn |= bool(result.success)
+            return result
+
+    assert study(tmp_path, env=WearsOut, trials=6).result.successes == 6
+
+
+def test_a_simulator_that_fails_on_some_starts_loses_only_those_trials(tmp_path):
+    class Patchy(Walk):
+        def reset(self, start):
+            if start.seed == 1 or (start.seed > 9 and start.index % 2 == 0):
+                raise RuntimeError("no room for the object")
+            return super().reset(start)
+
+    run = study(tmp_path, env=Patchy, start_seeds=[0, 1, 2, 3])
+    assert run.trials["status"].to_list() == ["scored", "unscored", "scored", "scored"]
+
+
+def test_a_simulator_that_fails_on_every_start_is_refused_with_the_cause(tmp_path):
+    class Broken(Walk):
+        def step(self, action):
+            raise RuntimeError("no licence")
+
+    with pytest.raises(InputError, match="no licence"):
+        study(tmp_path, env=Broken)
+
+
+def test_noise_from_the_global_generators_does_not_depend_on_where_the_policy_lives(tmp_path):
+    class Gusty(Walk):
+        def step(self, action):
+            return super().step(action + np.random.normal(size=2) / 5)  # noqa: NPY002
+
+    inside = study(tmp_path / "inside", toy("Noisy"), env=Gusty, trials=4)
+    apart = study(tmp_path / "apart", toy("Noisy"), env=Gusty, trials=4, workers=2, copies=1)
+    assert_same_run(inside, apart)
 
 
 def test_success_at_reset_stops_the_run_before_any_trial(tmp_path):

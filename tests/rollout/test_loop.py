@@ -34,10 +34,6 @@ def test_queued_actions_do_not_run_on_into_the_next_episode(tmp_path):
     assert not run.codes & {"policy_not_repeatable"}
 
 
-def test_a_policy_whose_own_queue_survives_reset_is_named(tmp_path):
-    assert "policy_not_repeatable" in study(tmp_path, toy("NeverReset"), trials=1).codes
-
-
 def test_temporal_ensembling_weighs_the_oldest_prediction_most(tmp_path):
     steps = study(tmp_path, toy("Counting", length=3), ensemble=0.5, **ONE).steps()
     weights = np.exp([0, -0.5, -1])

@@ -6,6 +6,7 @@ import os
 import resource
 import signal
 import subprocess
+import sys
 import time
 
 import numpy as np
@@ -113,6 +114,81 @@ def test_changed_weights_or_helper_code_are_refused_without_being_declared(tmp_p
     helper.write_text("SIGN = -1\n")
     with pytest.raises(InputError, match="code, arguments or identity"):
         run()
+
+
+@pytest.mark.parametrize(
+    ("args", "source"), [({"paths": {"model": "trained"}}, ""), ({}, "'trained/m.safetensors'")]
+)
+def test_changed_weights_that_python_never_opens_are_refused(tmp_path, monkeypatch, args, source):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "trained").mkdir()
+    (tmp_path / "p.py").write_text(f"{source}\ndef act(o, paths=None):\n    return o.state[2:]\n")
+
+    def run(weights, log):
+        (tmp_path / "trained/m.safetensors").write_text(weights)
+        (tmp_path / "trained/log.json").write_text(log)
+        return study(tmp_path / "run", {"policy": "p.py:act", "args": args}, trials=1)
+
+    run("old", "1")
+    assert run("old", "2").summary.complete
+    with pytest.raises(InputError, match="of 'p:act' changed"):
+        run("new", "2")
+
+
+def test_an_edited_failure_class_is_refused(tmp_path):
+    def run(limit):
+        (tmp_path / "rules.py").write_text(
+            f"def far(steps):\n    return steps.state.min() < {limit}"
+        )
+        rules = {"far": f"{tmp_path}/rules.py:far"}
+        return study(tmp_path / "run", toy("away"), trials=1, failure_classes=rules)
+
+    assert run(-1).result.failures == {"far": 1}
+    with pytest.raises(InputError, match="failure_classes changed"):
+        run(-9)
+
+
+SCRIPT = """
+import dataclasses, sys
+import numpy as np
+from running import study, toy
+from toys import Walk
+
+@dataclasses.dataclass
+class Windy(Walk):
+    wind: float
+    kinds = {"gust", "draught", "breeze"}
+    renders = pause = None
+
+    def step(self, action):
+        return super().step(np.asarray(action) * GAIN + self.wind)
+
+for GAIN, wind in (1, 0), (1, -2), (0, 0):
+    run = study(None, env=Windy(wind), trials=1, failure_classes={"any": lambda steps: True})
+    print(run.folder, run.result.successes)
+"""
+
+
+def test_a_live_environment_resumes_only_while_its_code_and_values_are_the_same(tmp_path):
+    def output(script):
+        (tmp_path / "train.py").write_text(script)
+        env = os.environ | {"PYTHONPATH": str(TOYS.parent)}
+        command = [sys.executable, "train.py"]
+        return subprocess.check_output(command, cwd=tmp_path, env=env, text=True).split()
+
+    first = output(SCRIPT)
+    assert (len(set(first[::2])), first[1::2]) == (3, ["1", "0", "0"])
+    assert output(SCRIPT.replace("(1, 0), (1, -2), (0, 0)", "[(1, 0)]")) == first[:2]
+
+
+def test_an_edited_file_that_an_environment_is_given_is_refused(tmp_path):
+    scene = tmp_path / "scene.xml"
+    keys = {"env": "Faulty", "env_args": {"how": "raise", "at": [], "once": str(scene)}}
+    scene.write_text("flat")
+    study(tmp_path / "run", trials=1, **keys)
+    scene.write_text("steep")
+    with pytest.raises(InputError, match="environment_hash changed"):
+        study(tmp_path / "run", trials=1, **keys)
 
 
 def test_a_live_object_resumes_only_under_the_identity_vouched_for(tmp_path):

@@ -18,20 +18,22 @@ def film(
     policy: str | None = None,
     task: str | None = None,
     failures: bool = False,
-    limit: int = 5,
+    limit: int | None = None,
     env: object = None,
 ) -> list[Path]:
     """Replay trials from their stored actions, and add the videos to the run and its report.
 
-    Give the trials' numbers, or take the first `limit` that match `policy`, `task` and `failures`.
-    A replay that departs from what was stored is refused. `env` is needed only if the run's
-    environment was a Python object or has moved.
+    Give the trials' numbers, or take the first `limit` (5) that match `policy`, `task` and
+    `failures`. A replay that departs from what was stored is refused. `env` is needed only if the
+    run's environment was a Python object or has moved.
     """
     folder = Path(run)
     ids = [trials] if isinstance(trials, int) else list(trials)
-    if ids and (policy or task or failures):
+    if limit is not None and limit < 1:
+        raise InputError(f"The limit must be 1 or more, not {limit}.")
+    if ids and (policy or task or failures or limit):
         raise InputError("Give the trials' numbers or filters to choose them by, not both.")
-    videos = film_trials(folder, ids or _matching(folder, policy, task, failures, limit), env)
+    videos = film_trials(folder, ids or _matching(folder, policy, task, failures, limit or 5), env)
     report(folder)
     return videos
 

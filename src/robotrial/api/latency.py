@@ -9,13 +9,23 @@ import numpy as np
 
 from robotrial import stats
 from robotrial.api.study_file import assemble_study
-from robotrial.core.errors import InputError
+from robotrial.core.errors import InputError, unknown
 from robotrial.core.spec import Array
 from robotrial.core.timing import Quantile, Spread, Timing
 from robotrial.rollout.clock import delay_steps
 from robotrial.rollout.stopwatch import Measurement, measure
 
 _MOST_CALLS = 1_000_000
+_KEYS = (
+    "env_args",
+    "tasks",
+    "max_steps",
+    "action_steps",
+    "ensemble",
+    "devices",
+    "threads",
+    "timeout",
+)
 
 
 def latency(
@@ -33,7 +43,10 @@ def latency(
         raise InputError(f"The number of calls must be from 1 to {_MOST_CALLS:,}, not {calls}.")
     if control_hz is not None and not 0 < control_hz < math.inf:
         raise InputError(f"The control rate must be above 0, not {control_hz}.")
-    study = assemble_study(None, env=env, policies=[policy], video="none", **keys)
+    study = assemble_study(None, env=env, policies=[policy], **keys)
+    if unused := study.model_fields_set - {"env", "policies", *_KEYS}:
+        raise unknown("key for timing", min(unused), _KEYS)
+    study = study.model_copy(update={"video": "none"})
     return _summarise(measure(study, calls), calls, control_hz)
 
 

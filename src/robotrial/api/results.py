@@ -36,33 +36,59 @@ def report(
         out: A folder or an .html file. Default: the run folder, or a new folder under runs/.
         columns, success_values, failure_values, sheet: How to read a sheet (docs/importing.md).
     """
-    from robotrial.report.page import write_report
-
     options = SheetOptions(columns or {}, success_values, failure_values, sheet)
+    return _report(sources, options, baseline, min_rate, margin, film, out, must_compare=False)
+
+
+def compare(
+    *sources: SourcePath,
+    baseline: str | None = None,
+    min_rate: float | None = None,
+    margin: float | None = None,
+    film: int = 0,
+    out: Path | str | None = None,
+    columns: Mapping[str, str] | None = None,
+    success_values: Sequence[str] = (),
+    failure_values: Sequence[str] = (),
+    sheet: str | None = None,
+) -> Summary:
+    """Decide whether each policy is better than the baseline. The options are those of `report`."""
+    options = SheetOptions(columns or {}, success_values, failure_values, sheet)
+    return _report(sources, options, baseline, min_rate, margin, film, out, must_compare=True)
+
+
+def _report(
+    sources: Sequence[SourcePath],
+    options: SheetOptions,
+    baseline: str | None,
+    min_rate: float | None,
+    margin: float | None,
+    film: int,
+    out: Path | str | None,
+    must_compare: bool,
+) -> Summary:
+    from robotrial.report.page import write_report
 
     def analysed() -> Analysis:
         evidence = read_sources(sources, options)
         return analyse(evidence, baseline=baseline, min_rate=min_rate, margin=margin)
 
+    if film < 0:
+        raise InputError(f"--film is a number of starts, not {film}.")
     analysis = analysed()
+    if (must_compare or film) and not analysis.summary.comparisons:
+        found = ", ".join(dict.fromkeys(result.policy for result in analysis.summary.results))
+        raise InputError(
+            f"{'Comparing' if must_compare else '--film'} needs two policies under the same "
+            f"condition; found: {found}. Add a source, or for a sheet say where the policies are "
+            "with --column policy=NAME or success=A+B."
+        )
     if film:
         _film_disagreements(analysis, film)
         analysis = analysed()
     page = _page(analysis.summary, sources, out)
     write_report(analysis, page)
     return analysis.summary.model_copy(update={"report": page})
-
-
-def compare(*sources: SourcePath, **options: object) -> Summary:
-    """Decide whether each policy is better than the baseline. The options are those of `report`."""
-    summary = report(*sources, **options)  # type: ignore[arg-type]
-    if not summary.comparisons:
-        found = ", ".join(dict.fromkeys(result.policy for result in summary.results))
-        raise InputError(
-            f"Comparing needs two policies under the same condition; found: {found}. Add a source, "
-            "or for a sheet say where the policies are with --column policy=NAME or success=A+B."
-        )
-    return summary
 
 
 def export(run: SourcePath, file: Path | str) -> Path:

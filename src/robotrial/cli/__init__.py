@@ -43,6 +43,7 @@ def _options(
 
 
 def main() -> None:
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         app(prog_name="robotrial")
     except RobotrialError as error:

@@ -15,6 +15,14 @@ if TYPE_CHECKING:
 GATE_FAILED, BAD_INPUT, INCOMPLETE = 1, 2, 3
 
 
+def check_outputs(as_json: bool, markdown: Path | None) -> None:
+    """Before the work, which may take hours."""
+    if as_json and str(markdown) == "-":
+        raise InputError("--json and `--markdown -` both want standard output. Name a file.")
+    if markdown is not None and markdown.is_dir():
+        raise InputError(f"{markdown} is a folder. Give --markdown a file.")
+
+
 def finish(summary: Summary, as_json: bool, markdown: Path | None = None) -> None:
     if as_json:
         print(summary.model_dump_json(indent=2))

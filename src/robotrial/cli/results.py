@@ -9,7 +9,7 @@ import typer
 import robotrial
 from robotrial.cli import options as shared
 from robotrial.cli.options import Texts, option, pairs
-from robotrial.cli.output import finish
+from robotrial.cli.output import check_outputs, finish
 
 Run = Annotated[Path, typer.Argument(help="A run folder.")]
 _SOURCES = "Run folders, other tools' results or sheets. NAME=PATH names a source's one policy."
@@ -30,6 +30,7 @@ def _summary_command(name: str, description: str) -> Callable[..., None]:
         markdown: shared.Markdown = None,
         as_json: shared.Json = False,
     ) -> None:
+        check_outputs(as_json, markdown)
         summary = getattr(robotrial, name)(
             *sources,
             baseline=baseline,
@@ -58,7 +59,7 @@ def film(
     policy: Annotated[str | None, option("Only this policy's trials.", "NAME")] = None,
     task: Annotated[str | None, option("Only this task's trials.", "NAME")] = None,
     failures: Annotated[bool, option("Only failed trials.", name="--failures")] = False,
-    limit: Annotated[int, option("How many, without numbers. Default: 5.", "N")] = 5,
+    limit: Annotated[int | None, option("How many, without numbers. Default: 5.", "N")] = None,
     env: Annotated[str | None, option("The environment, if its file has moved.", "NAME")] = None,
 ) -> None:
     """Film stored trials by replaying their actions."""

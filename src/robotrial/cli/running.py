@@ -9,7 +9,7 @@ import typer
 import robotrial
 from robotrial.cli import options as shared
 from robotrial.cli.options import Texts, listed, option, values
-from robotrial.cli.output import finish
+from robotrial.cli.output import check_outputs, finish
 from robotrial.core.errors import InputError
 
 _ENV_HELP = "tabletop, metaworld:MT10, libero:SUITE, gym:MODULE:ID, FILE.py:NAME, …"
@@ -66,6 +66,7 @@ def run(
     as_json: shared.Json = False,
 ) -> None:
     """Evaluate policies in closed loop. The same command again resumes."""
+    check_outputs(as_json, markdown)
     policies = _entries(policy, policy_arg, checkpoint, identity, mapping)
     try:
         summary = robotrial.run(

@@ -51,6 +51,8 @@ class Answer:
     latency_ms: float = 0.0
     transit_ms: float = 0.0
     warmup: bool = False
+    aside_ms: float = 0.0
+    """Spent on robotrial's own checks before the call, and so no part of its round trip."""
 
 
 class Turns:

@@ -6,9 +6,12 @@ import random
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+
+T = TypeVar("T")
+U = TypeVar("U")
 
 
 def seed_globals(seed: int) -> None:
@@ -35,6 +38,26 @@ def save_globals() -> Callable[[], None]:
             put_back(state)
 
     return restore
+
+
+def draw_globals() -> tuple[float, ...]:
+    """One number from each generator."""
+    torch = sys.modules.get("torch")
+    return random.random(), np.random.random(), torch.rand(1).item() if torch else 0.0  # noqa: NPY002
+
+
+def with_own_globals(function: Callable[[T], U]) -> Callable[[T], U]:
+    """The function with a stream of its own, which goes on whatever is drawn between its calls."""
+    resume = save_globals()
+
+    def call(argument: T) -> U:
+        nonlocal resume
+        resume()
+        result = function(argument)
+        resume = save_globals()
+        return result
+
+    return call
 
 
 @contextmanager

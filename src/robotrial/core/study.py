@@ -133,6 +133,14 @@ class Study(Record):
             ]
         return _as_list(value)
 
+    @field_validator("failure_classes")
+    @classmethod
+    def _check_rules(cls, rules: dict[str, Any]) -> dict[str, Any]:
+        for name, rule in rules.items():
+            if not (isinstance(rule, str) or callable(rule)):
+                raise InputError(f"The failure class {name!r} needs a function, or FILE.py:NAME.")
+        return rules
+
     @model_validator(mode="after")
     def _check_keys_together(self) -> Study:
         names = [entry.name for entry in self.policies]

@@ -34,7 +34,7 @@ def load_object(reference: str) -> Any:
         module = _run_file(Path(place)) if place.endswith(".py") else importlib.import_module(place)
     except RobotrialError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:  # a script may parse its arguments on import
         raise InputError(f"Could not import {place}: {explain(error)}") from error
     if not hasattr(module, name):
         own = [

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import functools
 import inspect
 import os
@@ -20,9 +21,12 @@ from robotrial.core.study import PolicyEntry
 from robotrial.core.user_code import split_reference
 from robotrial.policies.model import Model
 
+# Libraries read these without Python, so nothing sees them opened.
+_UNSEEN_SUFFIXES = (".engine", ".gguf", ".h5", ".ocdbt", ".onnx", ".pt", ".safetensors", ".tflite")
 _WEIGHT_SUFFIXES = (
-    *(".bin", ".ckpt", ".h5", ".joblib", ".msgpack", ".npy", ".npz", ".onnx", ".pickle"),
-    *(".pkl", ".pt", ".pth", ".safetensors", ".zip", ".json", ".yaml", ".yml"),
+    *_UNSEEN_SUFFIXES,
+    *(".bin", ".ckpt", ".joblib", ".msgpack", ".npy", ".npz", ".pickle", ".pkl", ".pth", ".zip"),
+    *(".json", ".yaml", ".yml"),
 )
 _CONNECTION_ARGS = ("token", "timeout", "connect_timeout", "retries", "max_megabytes")
 _watching: list[list[Path]] = []
@@ -68,9 +72,11 @@ def identify(entry: PolicyEntry, model: Model) -> Identity:
     """The identity is None where nothing proves which weights answer: a live object, a server."""
     policy = model.policy
     checkpoint = entry.checkpoint or getattr(policy, "checkpoint", None)
-    checkpoint = Path(checkpoint) if isinstance(checkpoint, str | Path) else None
+    checkpoint = Path(checkpoint) if isinstance(checkpoint, str | Path) and checkpoint else None
     weights = _weight_files(entry, model, checkpoint)
     code = _code_files(entry, policy)
+    if code and not entry.live:
+        code += [file for file in _weights_named_in(code[0]) if file not in weights]
     weights_hash = hash_files(weights)
     commit, dirty = _git_state(code[0].parent if code else Path.cwd())
     record = PolicyRecord(
@@ -88,8 +94,8 @@ def identify(entry: PolicyEntry, model: Model) -> Identity:
 
 
 def announced_identity(model: Model) -> str | None:
-    """What a server, or a live object, says identifies its model."""
-    return _text(model.policy, "identity")
+    """What a server says identifies its model."""
+    return _text(model.policy, "identity") if model.traits.remote else None
 
 
 def _identity(
@@ -105,13 +111,35 @@ def _identity(
 
 
 def _weight_files(entry: PolicyEntry, model: Model, checkpoint: Path | None) -> list[Path]:
-    named = [
-        Path(value)
-        for value in entry.args.values()
-        if isinstance(value, str | Path) and str(value).endswith(_WEIGHT_SUFFIXES)
-    ]
-    paths = [*([checkpoint] if checkpoint else []), *named, *model.weights]
+    paths = [*([checkpoint] if checkpoint else []), *_weights_in(entry.args), *model.weights]
+    for file in model.weights:  # as in a folder that from_pretrained reads
+        paths += sorted(file.parent.glob("*.safetensors")) if file.name == "config.json" else ()
     return files_under(path for path in paths if path.exists())
+
+
+def _weights_in(argument: object) -> list[Path]:
+    """The weight files that an argument names, itself or as a folder up to two levels above."""
+    if isinstance(argument, dict | list | tuple):
+        values = argument.values() if isinstance(argument, dict) else argument
+        return [file for value in values for file in _weights_in(value)]
+    if not isinstance(argument, str | Path) or not argument:
+        return []
+    name = os.path.expanduser(argument)  # noqa: PTH111 (unlike Path's, these take any text)
+    if not os.path.exists(name):  # noqa: PTH110
+        return []
+    if name.endswith(_WEIGHT_SUFFIXES):
+        return [Path(name)]
+    inside = sorted([*Path(name).glob("*"), *Path(name).glob("*/*")])
+    return [file for file in inside if file.name.endswith(_UNSEEN_SUFFIXES)]
+
+
+def _weights_named_in(source: Path) -> list[Path]:
+    """Those written out in a policy's file. They may be another policy's, so they count as code."""
+    nodes = ast.walk(ast.parse(source.read_bytes())) if source.suffix == ".py" else ()
+    texts = [str(node.value) for node in nodes if isinstance(node, ast.Constant)]
+    names = [text for text in texts if text.endswith(_UNSEEN_SUFFIXES)]
+    places = [place for name in names for place in (name, source.parent / name.lstrip("/"))]
+    return files_under(_weights_in(places))
 
 
 def _code_files(entry: PolicyEntry, policy: Any) -> list[Path]:

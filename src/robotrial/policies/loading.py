@@ -15,6 +15,7 @@ from robotrial.core.study import PolicyEntry
 from robotrial.core.user_code import call_with, explain, load_object
 from robotrial.policies.baselines import Idle, Random
 from robotrial.policies.identity import watch_weights
+from robotrial.policies.members import method
 from robotrial.policies.model import Model
 
 BUILT_IN = ("expert", "idle", "random")
@@ -42,7 +43,7 @@ def load_model(
             model = Model(_open(entry, benchmark, spec), stateless=entry.stateless)
     except RobotrialError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InputError(f"Could not load the policy {entry.name!r}: {explain(error)}") from error
     model.weights = weights
     return model
@@ -108,7 +109,7 @@ def _instantiate(found: Any, entry: PolicyEntry) -> Any:
         found = _bind_function(found, args, entry.name)
     elif args:
         raise InputError(f"{entry.name!r} is already built, so it cannot take `args`.")
-    if not callable(getattr(found, "act", found)):
+    if not callable(method(found, "act") or found):
         raise InputError(f"{entry.name!r} is no policy: it needs an `act(observation)` method.")
     return found
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
@@ -10,12 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from robotrial.core.errors import InputError, PolicyFault, RigFault, RobotrialError
-from robotrial.core.inference import Answer, Request, Traits
+from robotrial.core.errors import PolicyFault, RigFault, RobotrialError
+from robotrial.core.inference import Answer, Request
 from robotrial.core.policy import Prediction
 from robotrial.core.randomness import seed_globals
 from robotrial.core.spec import Array
 from robotrial.core.user_code import explain
+from robotrial.policies.members import method, read_traits, reset_of
 
 WARMUP_CALLS = 2
 """Compilers trace on the first call, and some optimise on the second."""
@@ -25,14 +26,27 @@ class Model:
     """Wraps any object that has `act`, or any callable."""
 
     def __init__(self, policy: Any, *, stateless: bool | None = None) -> None:
-        self.policy = policy
-        self.traits = _read_traits(policy, stateless)
+        self.traits = read_traits(policy, stateless)
         self.weights: list[Path] = []
         """Files of weights that the policy was seen to open."""
-        self._act = getattr(policy, "act", policy)
+        self._adopt(policy)
+
+    def _adopt(self, policy: Any) -> None:
+        self.policy = policy
+        self._act = method(policy, "act") or policy
+        self._reset = reset_of(policy)
         self._trial: Hashable | None = None
         self._calls = 0
         self._batch_sizes: set[int] = set()
+
+    def reload(self, load: Callable[[], Model]) -> None:
+        """Swap the policy for a new copy. The old one goes first, as two may not fit."""
+        self._adopt(None)
+        self._adopt(load().policy)
+
+    @property
+    def resets(self) -> bool:
+        return self._reset is not None
 
     @property
     def warming_up(self) -> bool:
@@ -70,15 +84,15 @@ class Model:
             self.policy.release()
 
     def close(self) -> None:
-        if hasattr(self.policy, "close"):
-            self.policy.close()
+        if close := method(self.policy, "close"):
+            close()
 
     def _prepare(self, requests: Sequence[Request]) -> None:
         first = requests[0]
         if first.trial != self._trial:
             seed_globals(first.seed)
-            if hasattr(self.policy, "reset"):
-                self.policy.reset(first.seed)
+            if self._reset:
+                self._reset(first.seed)
             self._trial = first.trial
         if self.traits.stateless:
             # Calls of different trials interleave, so each needs a stream of its own.
@@ -93,38 +107,6 @@ class Model:
         if len(outputs) != len(requests):
             raise PolicyFault(f"act_batch gave {len(outputs)} answers to {len(requests)} inputs.")
         return outputs
-
-
-def _read_traits(policy: Any, stateless: bool | None) -> Traits:
-    observes = hasattr(policy, "observe")
-    batches = hasattr(policy, "act_batch")
-    if stateless is None:
-        stateless = bool(getattr(policy, "stateless", batches and not observes))
-    if stateless and observes:
-        raise InputError("A policy with an `observe` method has state, so it is not `stateless`.")
-    history = getattr(policy, "history", 1)
-    cameras = getattr(policy, "cameras", None)
-    return Traits(
-        cameras=None if cameras is None else _names(cameras),
-        depth=_names(getattr(policy, "depth", ())),
-        # Many policies keep their own buffer under this name, which asks nothing of us.
-        history=max(history, 1) if isinstance(history, int) else 1,
-        action_steps=getattr(policy, "action_steps", None),
-        ensemble=getattr(policy, "ensemble", None),
-        spec=getattr(policy, "spec", None),
-        privileged=bool(getattr(policy, "privileged", False)),
-        stateless=stateless,
-        batches=batches and stateless,
-        observes=observes,
-        remote=bool(getattr(policy, "remote", False)),
-        shares_state=bool(getattr(policy, "shares_state", False)) and not stateless,
-    )
-
-
-def _names(value: object) -> tuple[str, ...]:
-    if isinstance(value, str):
-        return (value,)
-    return tuple(value) if isinstance(value, list | tuple | set | dict) else ()
 
 
 def _to_chunk(output: Any) -> Array | PolicyFault:

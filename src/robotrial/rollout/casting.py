@@ -37,11 +37,12 @@ class Role:
     renderer: str | None
 
 
-def cast(study: Study, crew: Crew, spec: Spec) -> list[Role]:
+def cast(study: Study, crew: Crew, spec: Spec, *, scored: bool) -> list[Role]:
+    """`scored` is false where trials are only timed."""
     roles = []
     for entry in study.policies:
         try:
-            roles.append(_Audition(study, crew, spec, entry).role())
+            roles.append(_Audition(study, crew, spec, entry, scored).role())
         except (PolicyFault, RigFault) as fault:
             raise InputError(f"{entry.name!r} failed before the first trial. {fault}") from None
     if (study.copies or study.devices) and not any(map(_is_loaded_by_us, study.policies)):
@@ -58,7 +59,10 @@ def _is_loaded_by_us(entry: PolicyEntry) -> bool:
 
 
 class _Audition:
-    def __init__(self, study: Study, crew: Crew, spec: Spec, entry: PolicyEntry) -> None:
+    def __init__(
+        self, study: Study, crew: Crew, spec: Spec, entry: PolicyEntry, scored: bool
+    ) -> None:
+        self._scored = scored
         if entry.mapping is None and isinstance(study.env, str) and not entry.live:
             preset = default_preset(study.env, entry.policy)
             entry = entry.model_copy(update={"mapping": (preset,) if preset else ()})
@@ -72,7 +76,8 @@ class _Audition:
     def _live_role(self) -> Role:
         model = load_model(self._entry, None, self._mapping.spec)
         answer = partial(answer_live, model, self._study.timeout)
-        vetting = vet(self._entry, model, answer, self._mapping.spec, self._probes(model.traits))
+        probes = self._probes(model.traits)
+        vetting = vet(self._entry, model, answer, self._mapping.spec, probes, self._scored)
         if not vetting.stateless:
             model.forbid_sharing()
         player = self._player(model.traits, vetting, copies=1)
@@ -86,7 +91,8 @@ class _Audition:
         process = crew.start(devices[0]) if devices else crew.workers[-1]
         before = process.call("footprint")
         traits: Traits = process.call("load", entry, self._spec)
-        vetting: Vetting = process.call("vet", entry, self._mapping.spec, self._probes(traits))
+        probes = self._probes(traits)
+        vetting: Vetting = process.call("vet", entry, self._mapping.spec, probes, self._scored)
         heavy = process.call("footprint").is_heavy_since(before)
         copies = len(devices) or self._copies(heavy or (traits.batches and vetting.stateless))
         player = self._player(traits, vetting, copies)
@@ -104,7 +110,7 @@ class _Audition:
         return wanted if wanted < workers and _is_loaded_by_us(self._entry) else None
 
     def _probes(self, traits: Traits) -> list[Observation]:
-        if isinstance(traits.spec, Spec):
+        if traits.spec is not None:
             check_spec(self._entry.name, traits.spec, self._mapping.spec)
         entry = without_object(self._entry)
         try:
@@ -133,6 +139,7 @@ class _Audition:
             warm_latency_ms=vetting.warm_latency_ms,
             stamp=stamp_of(vetting.identity.files),
             announced=vetting.identity.announced,
+            precaution=vetting.precaution,
         )
 
     def _check_chunks(self, length: int, asked: int | None, ensemble: float | None) -> None:

@@ -6,12 +6,14 @@ import signal
 import threading
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from time import perf_counter
 
 from robotrial.core.errors import PolicyFault, RigFault, RobotrialError
 from robotrial.core.inference import Answer, Request, Turns
-from robotrial.core.randomness import save_globals
+from robotrial.core.randomness import with_own_globals
 from robotrial.policies.model import Model
+from robotrial.rollout.carryover import guarded
 from robotrial.rollout.player import Player
 from robotrial.rollout.process import Process, no_answer
 from robotrial.rollout.pulse import Phase
@@ -59,7 +61,7 @@ class Host:
         for request, answer in zip(self._running, answers, strict=True):
             if worker := self.trials.get(request.trial):
                 round_trip = (perf_counter() - self._asked_at[request.trial]) * 1000
-                answer.transit_ms = max(round_trip - answer.latency_ms, 0.0)
+                answer.transit_ms = max(round_trip - answer.latency_ms - answer.aside_ms, 0.0)
                 worker.send(answer)
         self._running = []
 
@@ -98,15 +100,12 @@ class LiveHost(Host):
 
     def __init__(self, player: Player, model: Model, timeout: float) -> None:
         super().__init__(player)
-        self._model = model
-        self._timeout = timeout
-        self._restore_generators = save_globals()
+        answer = partial(answer_live, model, timeout)
+        # Live policies take turns in one process, and must not draw from each other's streams.
+        self._answer = with_own_globals(guarded(player.entry.name, player.precaution, answer))
 
     def _start(self, requests: list[Request]) -> None:
-        # Live policies take turns in one process, and must not draw from each other's streams.
-        self._restore_generators()
-        self.finish(answer_live(self._model, self._timeout, requests))
-        self._restore_generators = save_globals()
+        self.finish(self._answer(requests))
 
 
 def answer_live(model: Model, timeout: float, requests: Sequence[Request]) -> list[Answer]:

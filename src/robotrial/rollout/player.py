@@ -8,6 +8,7 @@ from pathlib import Path
 
 from robotrial.core.inference import Traits
 from robotrial.core.study import PolicyEntry
+from robotrial.rollout.carryover import Precaution
 
 Stamp = tuple[tuple[Path, int, int], ...]
 
@@ -24,6 +25,7 @@ class Player:
     """Of its files when they were hashed, so that a later copy cannot load other weights."""
     announced: str | None = None
     """Likewise, the identity that its server gave."""
+    precaution: Precaution = None
 
 
 def stamp_of(files: Iterable[Path]) -> Stamp:

@@ -3,25 +3,29 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal
+from functools import partial
+from time import perf_counter
+from typing import Literal, TypeVar
 
 import numpy as np
 
 from robotrial.core.environment import Benchmark, Environment, Scene, Start
 from robotrial.core.errors import InputError, PolicyFault
-from robotrial.core.randomness import seed_globals
+from robotrial.core.randomness import draw_globals, seed_globals
 from robotrial.core.records import Finding
 from robotrial.core.seeds import derive_seed
 from robotrial.core.spec import Array, Spec
 
+T = TypeVar("T")
+
 _PROBE_STEPS = 3
-
-
-def probe_start(number: int) -> Start:
-    """A start for checks, with a seed that is no part of any plan."""
-    return Start(0, derive_seed("probe", number))
+_PROBE_TRIES = 8
+# Building anew is proof against any leak, so it is done wherever it costs this little.
+_CHEAP_SECONDS = 0.005
+_CHEAP_SHARE_OF_TRIAL = 0.05
 
 
 def neutral_action(spec: Spec, state: Array) -> Array:
@@ -36,6 +40,10 @@ def neutral_action(spec: Spec, state: Array) -> Array:
 @dataclass
 class _Kept:
     env: Environment
+    build_seconds: float
+    audited: Start
+    last_reset: float = float("inf")
+    draws_globally: bool = False
     needs_image: bool = False
     """Its state is the same for every seed, so only a camera can tell its starts apart."""
     reference: str | None = None
@@ -54,11 +62,34 @@ class Rig:
     def reset(self, task: str, start: Start) -> tuple[Environment, Scene, str]:
         """An environment at this start, its scene, and the fingerprint of what the reset made."""
         kept = self._kept.get(task) or self._adopt(task)
+        cheap = max(_CHEAP_SECONDS, _CHEAP_SHARE_OF_TRIAL * (perf_counter() - kept.last_reset))
         if kept.habit == "audit" and _behaviour(kept) != kept.reference:
             self._diagnose(task, kept)
-        if kept.habit == "rebuild":
+        if kept.habit == "rebuild" or (kept.habit == "audit" and kept.build_seconds < cheap):
             self._rebuild(task, kept)
+        kept.last_reset = perf_counter()
         return kept.env, *_reset(kept, start)
+
+    def probe(self, task: str, number: int, use: Callable[[Start], T], index: int = 0) -> T:
+        """`use` a start whose seed is no part of any plan, or another if the simulator fails.
+
+        One that fails on some starts is for the trials to account for, start by start.
+        """
+        stored = next(each.stored_starts for each in self._benchmark.tasks if each.name == task)
+        for tried in range(_PROBE_TRIES):
+            seed = derive_seed("probe", number + 1000 * tried)
+            try:
+                return use(Start((index + tried) % (stored or _PROBE_TRIES), seed))
+            except Exception as error:
+                if isinstance(error, InputError | PolicyFault) or tried == _PROBE_TRIES - 1:
+                    raise
+                if kept := self._kept.get(task):
+                    self._rebuild(task, kept)
+        raise AssertionError
+
+    def draws_globally(self, task: str) -> bool:
+        """Whether its steps were seen to draw from the global generators."""
+        return self._kept[task].draws_globally
 
     def take_findings(self) -> tuple[Finding, ...]:
         findings, self._findings = tuple(self._findings), []
@@ -73,21 +104,31 @@ class Rig:
         for task in list(self._kept):
             self.discard(task)
 
-    def _build(self, task: str) -> Environment:
+    def _build(self, task: str) -> tuple[Environment, float]:
         seed_globals(derive_seed("build", task))
-        return self._benchmark.build(task)
+        begin = perf_counter()
+        return self._benchmark.build(task), perf_counter() - begin
 
     def _rebuild(self, task: str, kept: _Kept) -> None:
         _close(kept.env)
-        kept.env = self._build(task)
+        kept.env, seconds = self._build(task)
+        kept.build_seconds = min(kept.build_seconds, seconds)
 
     def _adopt(self, task: str) -> _Kept:
-        kept = self._kept[task] = _Kept(self._build(task))
+        kept = self._kept[task] = _Kept(*self._build(task), audited=Start(0, 0))
         if self._benchmark.conforms:
             return kept
-        kept.habit, kept.reference = "audit", _behaviour(kept)
+
+        def behaviour_at(start: Start) -> str:
+            kept.audited = start
+            return _behaviour(kept)
+
+        kept.habit, kept.reference = "audit", self.probe(task, 0, behaviour_at)
+        after_steps = draw_globals()
+        scene, first = _reset(kept, kept.audited)
+        kept.draws_globally = draw_globals() != after_steps
         if kept.env.spec.cameras:
-            (scene, first), (_, second) = (_reset(kept, probe_start(n)) for n in (0, 1))
+            second = self.probe(task, 1, partial(_reset, kept))[1]
             if scene.world is None and first == second and _can_render(kept.env):
                 kept.needs_image = True
                 self._rebuild(task, kept)
@@ -99,9 +140,9 @@ class Rig:
         self._rebuild(task, kept)
         repeatable_when_new = _behaviour(kept) == kept.reference
         self._rebuild(task, kept)
-        first, again = (_reset(kept, probe_start(0))[1] for _ in range(2))
+        first, again = (_reset(kept, kept.audited)[1] for _ in range(2))
         self._rebuild(task, kept)
-        other_seed = _reset(kept, probe_start(1))[1]
+        other_seed = self.probe(task, 1, partial(_reset, kept))[1]
         # With a generator of its own, seeded once, every new copy would give the same start.
         own_sequence = first == other_seed and first != again
         kept.habit = "reuse" if own_sequence else "rebuild"
@@ -140,7 +181,7 @@ def _reset(kept: _Kept, start: Start) -> tuple[Scene, str]:
 def _behaviour(kept: _Kept) -> str:
     """A hash of one start and a few steps from it, which also shows up hidden state."""
     env = kept.env
-    hasher = hashlib.sha256(_reset(kept, probe_start(0))[1].encode())
+    hasher = hashlib.sha256(_reset(kept, kept.audited)[1].encode())
     action = _nudge(env.spec, env.state())
     with suppress(PolicyFault):
         for _ in range(_PROBE_STEPS):

@@ -23,6 +23,7 @@ from robotrial.rollout.casting import Role, cast
 from robotrial.rollout.crew import Crew, default_workers
 from robotrial.rollout.dispatch import Dispatcher
 from robotrial.rollout.ledger import Ledger, Listeners, StopRule
+from robotrial.rollout.own_code import hash_object, refuse_clashing_imports
 from robotrial.rollout.plan import conditions_of, make_plan, trials_of
 from robotrial.rollout.provenance import gather_provenance
 from robotrial.rollout.survey import Survey
@@ -44,6 +45,7 @@ def run_study(
     study: Study, watcher: Watcher, stop_rule: Callable[[Stopping, Sequence[str]], StopRule]
 ) -> Path:
     """Run or resume, and return the run folder."""
+    refuse_clashing_imports(study)
     with ExitStack() as stack:
         stack.enter_context(globals_restored())
         # A named folder is locked at once, before a second copy of a large model is loaded.
@@ -55,7 +57,7 @@ def run_study(
             study.model_copy(update={"video": "none"}) if survey.no_video else study,
             [task.name for task in survey.tasks],
         )
-        roles = cast(study, crew, survey.spec)
+        roles = cast(study, crew, survey.spec, scored=True)
         crew.enrol([role.player for role in roles], survey.spec)
         manifest = _manifest(study, survey, roles, len(crew.workers))
         writer = writer or stack.enter_context(RunWriter(_default_folder(manifest)))
@@ -111,9 +113,13 @@ def _manifest(study: Study, survey: Survey, roles: Sequence[Role], workers: int)
             budget=study.starts * len(survey.tasks),
         )
     renderers = [survey.renderer, *(role.renderer for role in roles)]
+    protocol = survey.protocol
+    if not isinstance(study.env, str):
+        whole = digest(protocol.environment_hash, hash_object(study.env))
+        protocol = protocol.model_copy(update={"environment_hash": whole})
     return Manifest(
-        study=_storable(study, roles),
-        protocol=survey.protocol,
+        study=_storable(study, survey, roles),
+        protocol=protocol,
         policies=tuple(_with_frames(index, role.record) for index, role in enumerate(roles)),
         conditions=conditions_of(study),
         stopping=stopping,
@@ -121,21 +127,15 @@ def _manifest(study: Study, survey: Survey, roles: Sequence[Role], workers: int)
     )
 
 
-def _storable(study: Study, roles: Sequence[Role]) -> dict[str, JsonValue]:
+def _storable(study: Study, survey: Survey, roles: Sequence[Role]) -> dict[str, JsonValue]:
     fields = study.model_dump(mode="json", exclude={"env", "policies", "failure_classes"})
-    rules = study.failure_classes.items()
     return fields | {
         "env": _absolute(study.env) if isinstance(study.env, str) else None,
         "policies": [
             {"name": entry.name, "policy": role.record.source, "args": _storable_args(entry.args)}
             for entry, role in zip(study.policies, roles, strict=True)
         ],
-        "failure_classes": {
-            name: rule.rpartition(":")[2]
-            if isinstance(rule, str)
-            else getattr(rule, "__name__", "")
-            for name, rule in rules
-        },
+        "failure_classes": list(survey.failure_rules),
     }
 
 

@@ -12,6 +12,7 @@ from robotrial.core.environment import Benchmark, Environment, Scene
 from robotrial.core.errors import InputError, PolicyFault, RobotrialError
 from robotrial.core.inference import Traits
 from robotrial.core.policy import Observation
+from robotrial.core.randomness import globals_restored, with_own_globals
 from robotrial.core.spec import Spec
 from robotrial.core.steps import Steps
 from robotrial.core.study import PolicyEntry, Study
@@ -22,7 +23,7 @@ from robotrial.rollout.clock import SimulatedClock
 from robotrial.rollout.loop import Episode
 from robotrial.rollout.player import Player
 from robotrial.rollout.pulse import Phase, Pulse
-from robotrial.rollout.rig import Rig, probe_start
+from robotrial.rollout.rig import Rig
 from robotrial.rollout.scoring import Attempt, Outcome, Rules, policy_error
 from robotrial.rollout.senses import Senses, video_frame
 from robotrial.rollout.session import Session, Submit
@@ -55,6 +56,8 @@ class Stage:
         trial, task = attempt.trial, self._tasks[attempt.trial.task]
         env, scene, fingerprint = self._reset(trial)
         video = Video(env.spec.control_hz) if trial.filmed else None
+        if self.rig.draws_globally(trial.task):  # or its noise would follow the policy's
+            submit = globals_restored()(with_own_globals(submit))
         episode = self._episode(attempt, player, submit, env, scene, video)
         error = None
         try:
@@ -86,7 +89,7 @@ class Stage:
         for number in range(count):
             self._pulse.beat(Phase.SETTING_UP)
             task = names[number % len(names)]
-            env, scene, _ = self.rig.reset(task, probe_start(number))
+            env, scene, _ = self.rig.probe(task, number, partial(self.rig.reset, task))
             _check_senses(entry.name, traits, env)
             mapping = self._mapping(entry, task, env.spec)
             senses = Senses(env, traits, mapping, task, scene.instruction)

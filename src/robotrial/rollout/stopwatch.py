@@ -70,7 +70,7 @@ def measure(study: Study, calls: int) -> Measurement:
     """One worker, so the simulator always stands still while the policy is timed."""
     with globals_restored(), Crew(study, 1) as crew:
         survey = survey_environment(crew)
-        [role] = cast(study, crew, survey.spec)
+        [role] = cast(study, crew, survey.spec, scored=False)
         crew.enrol([role.player], survey.spec)
         tally = _Tally(role.record.name, survey, calls)
         Dispatcher(crew, [role], {task.name: task for task in survey.tasks}, tally).run()

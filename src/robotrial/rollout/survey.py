@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import sys
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 
 import numpy as np
 
-from robotrial.core.environment import Benchmark, Environment, Task
+from robotrial.core.environment import Benchmark, Environment, Start, Task
 from robotrial.core.errors import InputError, PolicyFault, RobotrialError, unknown
 from robotrial.core.files import hash_files, source_files
 from robotrial.core.records import ProtocolRecord
@@ -19,7 +20,8 @@ from robotrial.core.spec import Spec
 from robotrial.core.study import Study
 from robotrial.core.user_code import explain
 from robotrial.physics.opengl import current_renderer
-from robotrial.rollout.rig import Rig, neutral_action, probe_start
+from robotrial.rollout.own_code import hash_rule, module_files
+from robotrial.rollout.rig import Rig, neutral_action
 from robotrial.rollout.scoring import NO_SUCCESS_SIGNAL
 from robotrial.rollout.senses import video_frame
 from robotrial.rollout.trace import Trace
@@ -35,6 +37,8 @@ class Survey:
     renderer: str | None
     no_video: str | None
     """Why trials cannot be filmed, if they cannot."""
+    failure_rules: tuple[str, ...]
+    """The user's own classes in order, each with a hash of its code."""
 
 
 def chosen_tasks(study: Study, benchmark: Benchmark) -> dict[str, Task]:
@@ -52,7 +56,7 @@ def chosen_tasks(study: Study, benchmark: Benchmark) -> dict[str, Task]:
 
 def survey(study: Study, benchmark: Benchmark, rig: Rig, beat: Callable[[], None]) -> Survey:
     tasks = tuple(chosen_tasks(study, benchmark).values())
-    env = rig.reset(tasks[0].name, probe_start(0))[0]
+    env = rig.probe(tasks[0].name, 0, partial(rig.reset, tasks[0].name))[0]
     spec = env.spec
     no_video = None if study.video == "none" else _video_problem(env)
     renderer = None if study.video == "none" else current_renderer()
@@ -67,6 +71,8 @@ def survey(study: Study, benchmark: Benchmark, rig: Rig, beat: Callable[[], None
             )
         spec.hold_action(np.zeros(spec.state.size if spec.state else 0), None)
     name, code = _name_and_code(study.env)
+    texts = [value for value in study.env_args.values() if isinstance(value, str)]
+    code += map(Path, filter(os.path.isfile, texts))  # such as a scene's XML
     protocol = ProtocolRecord(
         environment=name,
         environment_args=study.env_args,
@@ -77,7 +83,8 @@ def survey(study: Study, benchmark: Benchmark, rig: Rig, beat: Callable[[], None
         control_hz=spec.control_hz,
         spec=spec,
     )
-    return Survey(protocol, spec, tasks, renderer, no_video)
+    rules = tuple(f"{name} ({hash_rule(rule)})" for name, rule in study.failure_classes.items())
+    return Survey(protocol, spec, tasks, renderer, no_video, rules)
 
 
 def package_versions(*names: str) -> dict[str, str]:
@@ -95,13 +102,8 @@ def _name_and_code(env: object) -> tuple[str, list[Path]]:
         place, _, name = env.rpartition(":")
         if place.endswith(".py"):
             return f"{Path(place).name}:{name}", source_files(Path(place))
-        name, module = env, place.removeprefix("gym:")
-    else:
-        owner = env if hasattr(env, "__name__") else type(env)
-        name, module = owner.__name__, owner.__module__
-    file = getattr(sys.modules.get(module), "__file__", None)
-    own = file and "-packages" not in file and not module.startswith("robotrial.")
-    return name, source_files(Path(file)) if file and own else []
+        return env, module_files(place.removeprefix("gym:"))
+    return getattr(env, "__name__", type(env).__name__), []  # hashed in its caller's process
 
 
 def _video_problem(env: Environment) -> str | None:
@@ -113,20 +115,22 @@ def _video_problem(env: Environment) -> str | None:
 
 
 def _check_task(task: Task, spec: Spec, rig: Rig) -> None:
-    # A simulator that fails on some starts is for the trials to account for, start by start.
+    idle = partial(_idle_success, task, spec, rig)
     with suppress(PolicyFault):
-        solved = [_idle_success(task, spec, rig, number) for number in range(_IDLE_STARTS)]
+        solved = [
+            rig.probe(task.name, number, idle, index=number) for number in range(_IDLE_STARTS)
+        ]
         if all(solved):
             raise InputError(
                 f"Task {task.name!r} is already solved at reset, on {len(solved)} starts tried, "
                 "so doing nothing would score 100%. Fix its reset or its success test."
             )
-        if all(success is None for success in solved) and not _signals_later(task, rig):
+        silent = all(success is None for success in solved)
+        if silent and not rig.probe(task.name, 0, partial(_signals_later, task, rig)):
             raise InputError(NO_SUCCESS_SIGNAL)
 
 
-def _idle_success(task: Task, spec: Spec, rig: Rig, number: int) -> bool | None:
-    start = replace(probe_start(number), index=number % (task.stored_starts or _IDLE_STARTS))
+def _idle_success(task: Task, spec: Spec, rig: Rig, start: Start) -> bool | None:
     env = rig.reset(task.name, start)[0]
     state = np.asarray(env.state())
     if env.spec.action != spec.action or env.spec.control_hz != spec.control_hz:
@@ -141,8 +145,8 @@ def _idle_success(task: Task, spec: Spec, rig: Rig, number: int) -> bool | None:
     return step.success
 
 
-def _signals_later(task: Task, rig: Rig) -> bool:
-    env = rig.reset(task.name, probe_start(0))[0]
+def _signals_later(task: Task, rig: Rig, start: Start) -> bool:
+    env = rig.reset(task.name, start)[0]
     action = neutral_action(env.spec, env.state())
     for _ in range(task.max_steps):
         step = env.step(action.copy())

@@ -16,13 +16,13 @@ from robotrial.core.records import Finding
 from robotrial.core.spec import Array, Layout, Spec
 from robotrial.core.study import PolicyEntry
 from robotrial.policies.identity import Identity, identify, watch_weights
+from robotrial.policies.members import has_own_generator, layer_in_training
 from robotrial.policies.model import Model
+from robotrial.rollout.carryover import ADD_RESET, Answerer, Audit, Precaution, Reload, same
 from robotrial.rollout.session import shape_problem
 
 PROBES = 3
 _SEED = 1
-# Wide enough for a GPU's reordered sums, and far below a mix-up between trials.
-_TOLERANCE = 5e-3
 
 _Fact = tuple[str, object, object]
 
@@ -36,12 +36,13 @@ class Vetting:
     warmup_ms: tuple[float, ...]
     warm_latency_ms: float
     findings: tuple[Finding, ...]
+    precaution: Precaution
 
 
 @dataclass
 class _Prober:
     name: str
-    answer: Callable[[Sequence[Request]], list[Answer]]
+    answer: Answerer
     observes: bool
     action_size: int
     answers: list[Answer] = field(default_factory=list)
@@ -50,13 +51,13 @@ class _Prober:
     def new_trial(self) -> tuple[str, int]:
         return "probe", next(self._trials)
 
+    def request(self, observation: Observation, trial: object = None, seed: int = _SEED) -> Request:
+        seen = ((copy.deepcopy(observation), None),) if self.observes else ()
+        return Request(trial or self.new_trial(), seed, copy.deepcopy(observation), seen)
+
     def ask(self, *observations: Observation, trial: object = None, seed: int = _SEED) -> Array:
         """The chunks of one batch, stacked. Each is a new trial unless `trial` is given."""
-        requests = [
-            Request(trial or self.new_trial(), seed, copy.deepcopy(observation), seen)
-            for observation in observations
-            for seen in [((copy.deepcopy(observation), None),) if self.observes else ()]
-        ]
+        requests = [self.request(observation, trial, seed) for observation in observations]
         chunks = []
         for answer in self.answer(requests):
             if isinstance(answer.actions, RobotrialError):
@@ -74,24 +75,37 @@ class _Prober:
 def vet(
     entry: PolicyEntry,
     model: Model,
-    answer: Callable[[Sequence[Request]], list[Answer]],
+    answer: Answerer,
     spec: Spec,
     observations: Sequence[Observation],
+    scored: bool = False,
+    reload: Callable[[], None] | None = None,
 ) -> Vetting:
-    """`answer` is the model's, under a watch for hangs. `spec` is as the policy sees it."""
+    """`answer` is the model's, under a watch for hangs. `spec` is as the policy sees it.
+
+    State between trials is looked for only if they are `scored`. `reload` swaps the model's policy
+    for a new copy, where that is possible.
+    """
     assert spec.action is not None
     prober = _Prober(entry.name, answer, model.traits.observes, spec.action.size)
     stateless = model.traits.stateless
     findings: list[Finding] = []
+    precaution: Precaution = None
     with watch_weights() as opened:  # some policies load on their first call
         usable = [each for each in observations if _answers(prober, each)]
     model.weights += opened
     model.end_trial()
     if len(usable) == len(observations) and not model.traits.remote:
         try:
-            stateless, findings = _check_isolation(prober, entry, model, *usable)
+            stateless, findings = _check_sharing(prober, model, *usable)
+            if scored and not stateless:
+                precaution, found = _check_forgetting(prober, model, reload, *usable)
+                findings += found
         except PolicyFault:
             stateless = False  # unproven, and one trial at a time is always right
+    if layer := layer_in_training(model.policy):
+        message = f"{entry.name!r} has a {layer} layer in training mode. Call .eval() on its model."
+        findings.append(_warning("policy_in_training_mode", message))
     warm = [each.latency_ms + each.transit_ms for each in prober.answers if not each.warmup]
     return Vetting(
         identity=identify(entry, model),
@@ -100,6 +114,7 @@ def vet(
         warmup_ms=tuple(round(each.latency_ms, 3) for each in prober.answers if each.warmup),
         warm_latency_ms=float(np.median(warm or [0.0])),
         findings=tuple(findings),
+        precaution=precaution,
     )
 
 
@@ -146,38 +161,67 @@ def _answers(prober: _Prober, observation: Observation) -> bool:
     return True
 
 
-def _same(first: Array, second: Array) -> bool:
-    return bool(np.abs(first - second).max() <= _TOLERANCE * max(np.abs(first).max(), 1e-6))
+def _warning(code: str, message: str) -> Finding:
+    return Finding(code=code, severity="warning", message=message)
 
 
-def _check_isolation(
-    prober: _Prober,
-    entry: PolicyEntry,
-    model: Model,
-    a: Observation,
-    b: Observation,
-    c: Observation,
+def _check_sharing(
+    prober: _Prober, model: Model, a: Observation, b: Observation, c: Observation
 ) -> tuple[bool, list[Finding]]:
-    """Whether trials may share the model, and anything found on the way."""
+    """Whether trials may use the model at the same time."""
+    if not model.traits.stateless:
+        return False, []
     trial = prober.new_trial()
     first = prober.ask(a, trial=trial)
     prober.ask(b, trial=trial)
-    if model.traits.stateless and not _same(first, prober.ask(a, trial=trial)):
+    if not (same(first, prober.ask(a, trial=trial)) and same(first, prober.ask(a))):
         message = (
-            f"{entry.name!r} is declared stateless or has act_batch, but its answers depend on "
+            f"{prober.name!r} is declared stateless or has act_batch, but its answers depend on "
             "earlier calls, so it served one trial at a time."
         )
-        return False, [Finding(code="policy_not_stateless", severity="warning", message=message)]
-    if not _same(first, prober.ask(a)):
-        message = (
-            f"{entry.name!r} answers the same observation differently after the same reset: it "
-            "keeps state between trials, such as queued actions, or has unseeded randomness. "
-            "Clear and seed both in reset(seed)."
-        )
-        return False, [Finding(code="policy_not_repeatable", severity="warning", message=message)]
+        return False, [_warning("policy_not_stateless", message)]
     if model.traits.batches:
         _check_batches(prober, first, a, b, c)
-    return model.traits.stateless, []
+    return True, []
+
+
+def _check_forgetting(
+    prober: _Prober,
+    model: Model,
+    reload: Callable[[], None] | None,
+    a: Observation,
+    b: Observation,
+    c: Observation,
+) -> tuple[Precaution, list[Finding]]:
+    """What it takes for a trial to begin as if it were the first."""
+    when_new, *others = (np.asarray(answer.actions)[:1] for answer in prober.answers[:PROBES])
+    trial = prober.new_trial()
+    first = prober.ask(a, trial=trial)
+    prober.ask(b, trial=trial)
+    forgets = same(first, prober.ask(a)) and same(first, prober.ask(a))
+    if forgets and reload and not model.resets and all(same(first, each) for each in others):
+        reload()  # it ignores what it sees, as a queue of equal actions would
+        forgets = same(first, prober.ask(c))
+    # A generator's state is no fault, and a new copy would give every trial the same noise.
+    draws = has_own_generator(model.policy)
+    if forgets:
+        return None if draws else Audit(prober.request(a), first[0]), []
+    if reload and not draws:
+        reload()
+        if same(when_new, prober.ask(a)):
+            message = (
+                f"{prober.name!r} keeps state between trials, such as queued actions, so it was "
+                "loaded anew for each. Any noise that it seeds itself is then the same in all. "
+                f"{ADD_RESET}"
+            )
+            return Reload(), [_warning("policy_keeps_state", message)]
+    message = (
+        f"{prober.name!r} answers the same observation differently in another trial: it keeps "
+        f"state, such as queued actions, or has unseeded randomness. {ADD_RESET}"
+    )
+    if not (draws or model.resets):
+        raise InputError(message)
+    return None, [_warning("policy_not_repeatable", message)]
 
 
 def _check_batches(
@@ -185,9 +229,9 @@ def _check_batches(
 ) -> None:
     # A sampler draws other noise in a batch than alone, but never other noise for other neighbours.
     ab, ac, cb = prober.ask(a, b), prober.ask(a, c), prober.ask(c, b)
-    agree = _same(ab[0], ac[0]) and _same(ab[1], cb[1])
-    if _same(alone, prober.ask(a, seed=_SEED + 1)):
-        agree = agree and _same(alone[0], ab[0]) and _same(prober.ask(b)[0], ab[1])
+    agree = same(ab[0], ac[0]) and same(ab[1], cb[1])
+    if same(alone, prober.ask(a, seed=_SEED + 1)):
+        agree = agree and same(alone[0], ab[0]) and same(prober.ask(b)[0], ab[1])
     if not agree:
         raise InputError(
             f"In act_batch of {prober.name!r}, a trial's action depends on the rest of its batch, "

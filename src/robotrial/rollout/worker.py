@@ -26,6 +26,7 @@ from robotrial.physics.opengl import choose_backend, current_renderer
 from robotrial.policies.identity import announced_identity
 from robotrial.policies.loading import BUILT_IN, load_model
 from robotrial.policies.model import Model
+from robotrial.rollout.carryover import Answerer, guarded
 from robotrial.rollout.footprint import Footprint, measure_footprint
 from robotrial.rollout.player import Player, stamp_of
 from robotrial.rollout.pulse import Phase, Pulse
@@ -44,6 +45,8 @@ class Worker:
         self._connection = connection
         self._pulse = pulse
         self._models: dict[str, Model] = {}
+        self._loaders: dict[str, Callable[[], Model]] = {}
+        self._answerers: dict[str, Answerer] = {}
         self._players: dict[str, Player] = {}
         self._spec: Spec | None = None
 
@@ -68,7 +71,8 @@ class Worker:
         benchmark = self._stage.benchmark if entry.policy.partition(":")[0] in BUILT_IN else None
         self._pulse.beat(Phase.LOADING)
         mapped = build_mapping(entry.mapping or (), spec).spec
-        self._models[entry.name] = load_model(entry, benchmark, mapped)
+        self._loaders[entry.name] = partial(load_model, entry, benchmark, mapped)
+        self._models[entry.name] = self._loaders[entry.name]()
         return self._models[entry.name].traits
 
     def probes(self, entry: PolicyEntry, traits: Traits) -> tuple[list[Observation], str | None]:
@@ -76,9 +80,12 @@ class Worker:
         observations = self._stage.probes(entry, traits, PROBES)
         return observations, current_renderer() if observations[0].images else None
 
-    def vet(self, entry: PolicyEntry, spec: Spec, observations: list[Observation]) -> Vetting:
+    def vet(
+        self, entry: PolicyEntry, spec: Spec, probes: list[Observation], scored: bool
+    ) -> Vetting:
         model = self._models[entry.name]
-        vetting = vet(entry, model, partial(self._answer, model), spec, observations)
+        reload = partial(self._reload, entry.name)
+        vetting = vet(entry, model, partial(self._answer, model), spec, probes, scored, reload)
         if not vetting.stateless:
             model.forbid_sharing()
         return vetting
@@ -93,8 +100,7 @@ class Worker:
 
     def play(self, attempt: Attempt) -> Outcome:
         player = self._players[attempt.trial.policy]
-        model = None if player.copies else self._model(player)
-        submit = self._ask_host if model is None else partial(self._ask_here, model)
+        submit = self._ask_host if player.copies else partial(_ask_here, self._answerer(player))
         try:
             return self._stage.play(attempt, player, submit)
         except InputError:
@@ -103,11 +109,11 @@ class Worker:
             self._stage.rig.discard(attempt.trial.task)
             raise RigFault(str(error) if isinstance(error, RigFault) else explain(error)) from None
         finally:
-            if model is not None:
-                model.end_trial()
+            if not player.copies:
+                self._models[player.entry.name].end_trial()
 
     def answer(self, name: str, requests: Sequence[Request]) -> list[Answer]:
-        return self._answer(self._model(self._players[name]), requests)
+        return self._answerer(self._players[name])(requests)
 
     def replay(self, trial: Trial, fingerprint: str, steps: Steps) -> bytes:
         return self._stage.replay(trial, fingerprint, steps)
@@ -119,22 +125,34 @@ class Worker:
         if "_stage" in vars(self):
             self._stage.rig.close()
 
-    def _model(self, player: Player) -> Model:
-        name = player.entry.name
+    def _answerer(self, player: Player) -> Answerer:
+        name, spec = player.entry.name, self._spec
+        assert spec is not None
         if name not in self._models:
-            assert self._spec is not None
-            try:
-                self.load(player.entry, self._spec)
-            except InputError as error:  # it loaded before the run, so the machine is at fault
-                raise RigFault(str(error)) from None
-            announced = announced_identity(self._models[name])
-            stamp = stamp_of(file for file, *_ in player.stamp)
-            if (stamp, announced) != (player.stamp, player.announced):
-                raise InputError(
-                    f"The code, checkpoint or server of {name!r} changed during the run. "
-                    "Evaluate a copy that nothing writes to."
-                )
-        return self._models[name]
+            self._load_again(player, partial(self.load, player.entry, spec))
+        if name not in self._answerers:
+            answer = partial(self._answer, self._models[name])
+            reload = partial(self._load_again, player, partial(self._reload, name))
+            self._answerers[name] = guarded(name, player.precaution, answer, reload)
+        return self._answerers[name]
+
+    def _reload(self, name: str) -> None:
+        self._pulse.beat(Phase.LOADING)
+        self._models[name].reload(self._loaders[name])
+
+    def _load_again(self, player: Player, load: Callable[[], object]) -> None:
+        name = player.entry.name
+        try:
+            load()
+        except InputError as error:  # it loaded before the run, so the machine is at fault
+            raise RigFault(str(error)) from None
+        announced = announced_identity(self._models[name])
+        stamp = stamp_of(file for file, *_ in player.stamp)
+        if (stamp, announced) != (player.stamp, player.announced):
+            raise InputError(
+                f"The code, checkpoint or server of {name!r} changed during the run. "
+                "Evaluate a copy that nothing writes to."
+            )
 
     def _answer(self, model: Model, requests: Sequence[Request]) -> list[Answer]:
         if model.traits.remote:  # a stalled server is the rig's fault
@@ -145,9 +163,6 @@ class Worker:
         self._pulse.beat(Phase.SIMULATING)
         return answers
 
-    def _ask_here(self, model: Model, request: Request) -> Callable[[], Answer]:
-        return self._answer(model, (request,)).pop
-
     def _ask_host(self, request: Request) -> Callable[[], Answer]:
         self._connection.send(request)
         return self._await_host
@@ -157,6 +172,10 @@ class Worker:
         answer: Answer = self._connection.recv()
         self._pulse.beat(Phase.SIMULATING)
         return answer
+
+
+def _ask_here(answer: Answerer, request: Request) -> Callable[[], Answer]:
+    return answer((request,)).pop
 
 
 # Sent without waiting, so they must not leave a reply in the pipe.

@@ -1,0 +1,128 @@
+"""Reads a policy's optional members. One of the wrong type has the name by chance, and is left."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from numbers import Integral
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from robotrial.core.errors import InputError
+from robotrial.core.inference import Traits
+from robotrial.core.spec import Spec
+
+_GENERATORS = ("Generator", "RandomState", "Random", "PRNGKeyArray")
+_DEEPEST_PART = 3
+
+
+def method(policy: Any, name: str) -> Callable[..., Any] | None:
+    """A layer of a network, such as `self.act = nn.ReLU()`, is no method."""
+    member = getattr(policy, name, None)
+    layer = hasattr(member, "forward") and hasattr(policy, "forward")
+    return member if callable(member) and not layer else None
+
+
+def reset_of(policy: Any) -> Callable[[int], object] | None:
+    """Only a parameter that is required, or named for it, gets the seed: `env_ids=` does not."""
+    if (reset := method(policy, "reset")) is None:
+        return None
+    try:
+        parameters = inspect.signature(reset).parameters.values()
+    except ValueError:  # compiled code does not say
+        return reset
+    for each in parameters:
+        if "seed" in each.name and each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY):
+            return lambda seed: reset(**{each.name: seed})
+        if each.default is each.empty and each.kind not in (each.KEYWORD_ONLY, each.VAR_KEYWORD):
+            return reset
+    return lambda seed: reset()
+
+
+def read_traits(policy: Any, stateless: bool | None) -> Traits:
+    observes, batches = (method(policy, name) is not None for name in ("observe", "act_batch"))
+    if stateless is None:
+        stateless = _flag(policy, "stateless", default=batches and not observes)
+    if stateless and observes:
+        raise InputError("A policy with an `observe` method has state, so it is not `stateless`.")
+    ensemble, spec = getattr(policy, "ensemble", None), getattr(policy, "spec", None)
+    if _count(policy, "ensemble"):  # often the number of networks
+        raise InputError(
+            f"The policy has `ensemble = {ensemble}`. For temporal ensembling with that weight, "
+            "write it as a float; if it means something else, rename it."
+        )
+    weighs = isinstance(ensemble, float) or (type(ensemble) is int and ensemble == 0)
+    return Traits(
+        cameras=_names(policy, "cameras"),
+        depth=_names(policy, "depth") or (),
+        history=_count(policy, "history") or 1,
+        action_steps=_count(policy, "action_steps"),
+        ensemble=ensemble if weighs else None,
+        spec=spec if isinstance(spec, Spec) else None,
+        privileged=_flag(policy, "privileged"),
+        stateless=stateless,
+        batches=batches and stateless,
+        observes=observes,
+        remote=_flag(policy, "remote"),
+        shares_state=_flag(policy, "shares_state") and not stateless,
+    )
+
+
+def has_own_generator(policy: Any) -> bool:
+    return any(type(part).__name__ in _GENERATORS for part in _parts(policy))
+
+
+def layer_in_training(policy: Any) -> str | None:
+    """The kind of a PyTorch layer that acts otherwise than it would in evaluation mode."""
+    networks = (part for part in _parts(policy) if hasattr(type(part), "named_modules"))
+    for layer in (layer for network in networks for layer in network.modules()):
+        kind = type(layer).__name__
+        drops = "Dropout" in kind and bool(vars(layer).get("p"))
+        if layer.training and (drops or kind.startswith("BatchNorm")):
+            return kind
+    return None
+
+
+def _parts(holder: Any, depth: int = _DEEPEST_PART) -> Iterator[Any]:
+    """The policy, its attributes, the globals and closures that its code uses, and theirs."""
+    yield holder
+    if not depth or isinstance(holder, ModuleType | type):
+        return
+    inside = list(getattr(holder, "__dict__", {}).values())
+    if depth == _DEEPEST_PART:
+        act: Any = inspect.unwrap(method(holder, "act") or holder)
+        for function in filter(_has_code, (act, type(act).__call__)):
+            with suppress(ValueError):  # a variable of the closure is not set yet
+                used = inspect.getclosurevars(function)
+                inside += [*used.globals.values(), *used.nonlocals.values()]
+    for part in inside:
+        yield from _parts(part, depth - 1)
+
+
+def _has_code(value: object) -> bool:
+    return inspect.isfunction(getattr(value, "__func__", value))
+
+
+def _flag(policy: Any, name: str, default: bool = False) -> bool:
+    value = getattr(policy, name, None)
+    return bool(value) if isinstance(value, int | np.bool_) else default
+
+
+def _count(policy: Any, name: str) -> int | None:
+    value: Any = getattr(policy, name, None)
+    whole = isinstance(value, Integral) and not isinstance(value, bool)
+    return int(value) if whole and value > 0 else None
+
+
+def _names(policy: Any, name: str) -> tuple[str, ...] | None:
+    value = getattr(policy, name, None)
+    if isinstance(value, str):
+        return (value,)
+    if not isinstance(value, Collection) or getattr(value, "ndim", 1) != 1:
+        return None
+    if not all(isinstance(each, str) for each in value):
+        return None
+    return tuple(sorted(value) if isinstance(value, set | frozenset) else value)
