@@ -99,6 +99,18 @@ def test_two_checkouts_with_modules_of_one_name_never_run_the_same_code(tmp_path
     assert [result.successes for result in run.summary.results] == [1, 1]
 
 
+@pytest.mark.parametrize(
+    ("name", "codes"), [("path", {"checkpoint_not_read"}), ("checkpoint", set())]
+)
+def test_a_checkpoint_that_never_reaches_the_policy_is_named(tmp_path, name, codes):
+    for file in "old.npy", "new.npy":
+        np.save(tmp_path / file, np.zeros(2))
+    source = f"import numpy\ndef act(o, {name}='{tmp_path}/old.npy'):\n"
+    policy = in_file(tmp_path, f"{source}    return numpy.load({name})")
+    entry = {"policy": policy, "checkpoint": tmp_path / "new.npy"}
+    assert study(tmp_path / "run", entry, trials=1).codes == codes
+
+
 def test_a_file_that_exits_on_import_gets_its_line_named(tmp_path):
     with pytest.raises(InputError, match=r"SystemExit: 2 \(p.py, line 1\)"):
         study(tmp_path / "run", in_file(tmp_path, "raise SystemExit(2)"))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -103,9 +103,6 @@ def vet(
                 findings += found
         except PolicyFault:
             stateless = False  # unproven, and one trial at a time is always right
-    if layer := layer_in_training(model.policy):
-        message = f"{entry.name!r} has a {layer} layer in training mode. Call .eval() on its model."
-        findings.append(_warning("policy_in_training_mode", message))
     warm = [each.latency_ms + each.transit_ms for each in prober.answers if not each.warmup]
     return Vetting(
         identity=identify(entry, model),
@@ -113,7 +110,7 @@ def vet(
         chunk_steps=max((len(np.asarray(each.actions)) for each in prober.answers), default=None),
         warmup_ms=tuple(round(each.latency_ms, 3) for each in prober.answers if each.warmup),
         warm_latency_ms=float(np.median(warm or [0.0])),
-        findings=tuple(findings),
+        findings=(*findings, *_set_up_warnings(entry, model)),
         precaution=precaution,
     )
 
@@ -163,6 +160,20 @@ def _answers(prober: _Prober, observation: Observation) -> bool:
 
 def _warning(code: str, message: str) -> Finding:
     return Finding(code=code, severity="warning", message=message)
+
+
+def _set_up_warnings(entry: PolicyEntry, model: Model) -> Iterator[Finding]:
+    if layer := layer_in_training(model.policy):
+        message = f"{entry.name!r} has a {layer} layer in training mode. Call .eval() on its model."
+        yield _warning("policy_in_training_mode", message)
+    if (named := entry.checkpoint) is not None:
+        alike = [file.resolve() for file in model.weights if file.suffix == named.suffix]
+        if alike and named.resolve() not in alike:
+            message = (
+                f"{entry.name!r} read {alike[0].name}, and was not seen to read its checkpoint "
+                f"{named}. The path is passed on only to a parameter called `checkpoint`."
+            )
+            yield _warning("checkpoint_not_read", message)
 
 
 def _check_sharing(
