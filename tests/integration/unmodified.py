@@ -3,6 +3,7 @@
 It gets a process of its own, because each simulator assumes that it has the only OpenGL context.
 """
 
+import gc
 import json
 import subprocess
 import sys
@@ -131,6 +132,9 @@ def libero(actions, seed, task, index, assets):
 
 
 if __name__ == "__main__":
+    # A hard reset of robosuite drops its render context. If that is collected after the next one
+    # is made, it takes the new one's buffers along, and every frame is noise.
+    gc.disable()
     simulator, actions, settings, result = json.load(sys.stdin)
     rows = list(globals()[simulator](np.array(actions), **settings))
     np.savez(result, **{key: [row[key] for row in rows] for key in rows[0]})
