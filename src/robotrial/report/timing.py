@@ -19,7 +19,7 @@ def print_timing(timing: Timing, console: Console) -> None:
     table = Table("In ms (95% interval)", "P50", "P95", "P99", box=None, pad_edge=False)
     rows = {"call": timing.latency_ms}
     if timing.transit_ms:
-        rows |= {"  model": timing.model_ms, "  network and queue": timing.transit_ms}
+        rows |= {"  model": timing.model_ms, "  network, queue": timing.transit_ms}
     for label, spread in rows.items():
         table.add_row(label, *map(_quantile, (spread.p50, spread.p95, spread.p99)))
     console.print(table, "")
@@ -29,7 +29,7 @@ def print_timing(timing: Timing, console: Console) -> None:
 
 def _quantile(quantile: Quantile) -> Text:
     if quantile.interval is None:
-        return Text(f"{_ms(quantile.value)} (too few calls)")
+        return Text(f"{_ms(quantile.value)} (too few)")
     low, high = quantile.interval
     return Text(f"{_ms(quantile.value)} ({_ms(low)}–{_ms(high)})")
 
