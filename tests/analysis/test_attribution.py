@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from analysis.tables import PROTOCOL, codes, outcomes, run, sheet
+from analysis.tables import PROTOCOL, codes, message, outcomes, run, sheet
 
 from robotrial.analysis import analyse
 from robotrial.core.environment import Task
@@ -27,13 +27,13 @@ def with_factors(factors=FACTORS, **changes):
 @pytest.mark.parametrize(
     ("changes", "fact", "words"),
     [
-        ({"success_rule": "last_step"}, "success_rule", "any_step against last_step"),
-        ({"simulator_versions": {"mujoco": "4.2"}}, "simulator_version", "3.3.0 against 4.2"),
-        ({"tasks": (Task("push", 300),)}, "step_limit", "100 against 300"),
+        ({"success_rule": "last_step"}, "success_rule", "last_step against any_step"),
+        ({"simulator_versions": {"mujoco": "4.2"}}, "simulator_version", "4.2 against 3.3.0"),
+        ({"tasks": (Task("push", 300),)}, "step_limit", "300 against 100"),
         ({"tasks": (*PROTOCOL.tasks, Task("lift", 100))}, "tasks", "lift"),
         ({"control_hz": 10.0}, "control_hz", "control rate"),
-        ({"environment": "pusht"}, "environment", "tabletop against pusht"),
-        ({"environment_args": {"friction": 2}}, "environment_args", "friction unset against 2"),
+        ({"environment": "pusht"}, "environment", "pusht against tabletop"),
+        ({"environment_args": {"friction": 2}}, "environment_args", "friction 2 against unset"),
     ],
 )
 def test_results_under_different_rules_are_not_comparable(changes, fact, words):
@@ -42,6 +42,8 @@ def test_results_under_different_rules_are_not_comparable(changes, fact, words):
     assert (found.verdict, found.differs_in) == ("not_comparable", (fact,))
     assert (found.difference, found.p_value, found.by_task) == (None, None, ())
     assert words in found.sentence
+    assert "run both with the same" in message(summary, "not_comparable")
+    assert "differ" not in message(summary, "not_comparable")
     assert summary.gates[0].outcome == "undecided"
 
 
@@ -93,6 +95,20 @@ def test_an_undeclared_factor_is_never_taken_as_equal():
     (found,) = with_factors({"model": "act"}, changed={"model": "flow", "loss": "l1"}).comparisons
     assert found.unknown_factors == (*STANDARD_FACTORS[1:], "loss")
     assert "only" not in found.attribution
+
+
+def test_scripted_experts_have_no_model_or_data_to_be_unknown():
+    def credited(*sources):
+        policies = {
+            name: {"identity": name, "source": source, "privileged": True}
+            for name, source in zip("ab", sources, strict=True)
+        }
+        source = run({"a": [False], "b": [True]}, policies=policies)
+        return analyse([source]).summary.comparisons[0].attribution
+
+    assert credited("expert:0.8", "expert:0.3") == "They differ only in noise."
+    assert "only" not in credited("expert:0.8", "mine.py:Policy")
+    assert credited("old.py:Policy", "new.py:Policy").startswith("What went into the two is not")
 
 
 def techniques(rates, starts=300):

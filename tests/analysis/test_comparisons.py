@@ -8,6 +8,7 @@ from scipy.stats import binomtest
 
 from robotrial.analysis import analyse
 from robotrial.core.errors import InputError
+from robotrial.core.records import Finding
 from robotrial.core.trial import NOMINAL, Condition
 
 CLEAR = pairs(both=30, baseline_only=2, candidate_only=15, neither=13)
@@ -72,6 +73,8 @@ def test_an_environment_that_ignores_its_seed_is_not_paired():
     for sources in ([run(CLEAR, edit=anew)], apart):
         found, summary = compared(*sources)
         assert (found.design, codes(summary)) == ("unpaired", {"seed_ignored"})
+    noted = Finding(code="environment_ignores_seed", severity="warning", message="It does.")
+    assert compared(run(CLEAR, edit=anew, findings=(noted,)))[1].findings == (noted,)
 
 
 @pytest.mark.parametrize(
@@ -251,3 +254,16 @@ def test_policies_are_compared_under_each_condition_that_both_have():
     summary = analyse([evidence("sheet", rows)], margin=0.1).summary
     assert [c.condition for c in summary.comparisons] == ["dim", "lit"]
     assert [gate.outcome for gate in summary.gates] == ["undecided"] * 3
+
+
+@pytest.mark.parametrize("staged", [{"push"}, {"push", "reach"}])
+def test_progress_on_some_tasks_does_not_pass_for_progress_on_all(staged):
+    def edit(row):
+        task = ("push", "reach")[row["seed"] % 2]
+        return {"task": task, "progress": 0.5 + row["success"] / 2 if task in staged else None}
+
+    found, summary = compared(run(CLEAR, edit=edit))
+    partial = len(staged) == 1
+    assert (found.progress is None, summary.results[0].progress is None) == (partial, partial)
+    assert ("partial_progress" in codes(summary)) == partial
+    assert summary.results[0].by_task[0].progress > 0.5

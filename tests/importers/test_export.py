@@ -3,12 +3,12 @@ from dataclasses import replace
 
 import polars as pl
 import pytest
-from importers.tallies import findings
+from analysis import tables
 
 from robotrial.analysis import analyse
 from robotrial.core.errors import InputError
 from robotrial.core.evidence import Evidence, trial_table
-from robotrial.core.records import PolicyRecord, ProtocolRecord
+from robotrial.core.records import Finding, PolicyRecord, ProtocolRecord, Stopping
 from robotrial.core.trial import NOMINAL, Condition
 from robotrial.importers import read_results
 from robotrial.report.export import export_trials
@@ -70,15 +70,55 @@ def test_export_gives_the_rates_and_pairing_of_its_run(tmp_path, suffix, seeded)
     assert [e.p_value for e in after.effects] == [e.p_value for e in before.effects]
 
 
+def stopped_early():
+    return tables.run(
+        {"a": [False] * 9 + ["skipped"] * 41, "b": [True] * 9 + ["skipped"] * 41},
+        edit=lambda row: {"progress": 1.0 if row["success"] else 0.4},
+        policies={name: {"identity": name, "factors": {"model": name}} for name in "ab"},
+        stopping=Stopping(on="success", baseline="a", budget=50),
+        findings=(Finding(code="leak", severity="error", message="State leaks."),),
+    )
+
+
 @SUFFIXES
-def test_export_says_what_it_lost_of_an_early_stop_or_of_two_protocols(tmp_path, suffix):
-    path = tmp_path / f"out{suffix}"
-    assert "stopping_rule_lost" in findings(exported(path, run(tmp_path / "a", last="skipped")))
-    one, other = run(tmp_path / "a"), run(tmp_path / "b", environment="pusht")
-    mixed = exported(path, one, other)
-    assert list(findings(mixed)) == ["mixed_protocols"]
-    assert mixed.protocol.environment is None
-    assert exported(path, one, replace(other, protocol=one.protocol)).findings == ()
+def test_export_gives_the_whole_summary_of_its_run_even_after_an_early_stop(tmp_path, suffix):
+    for original in (stopped_early(), run(tmp_path / "run")):
+        evidence = exported(tmp_path / f"out{suffix}", original)
+        before, after = (analyse([s], min_rate=0.1).summary for s in (original, evidence))
+        for part in ("results", "effects", "gates", "findings", "layers"):
+            assert getattr(after, part) == getattr(before, part)
+        assert [(c.sentence, c.differs_in) for c in after.comparisons] == [
+            (c.sentence, c.differs_in) for c in before.comparisons
+        ]
+
+
+def test_exports_under_different_success_rules_are_not_comparable(tmp_path):
+    last = tables.PROTOCOL.model_copy(update={"success_rule": "last_step"})
+    one = exported(tmp_path / "a.csv", tables.run({"a": [True]}))
+    other = exported(tmp_path / "b.csv", tables.run({"b": [True]}, protocol=last))
+    assert analyse([one, other]).summary.comparisons[0].verdict == "not_comparable"
+
+
+@pytest.mark.parametrize(
+    "kept", [pl.col("trial") > 1, pl.col("trial") != 5, pl.col("policy") == "a"]
+)
+def test_filtered_export_is_read_unless_its_run_could_stop_early(tmp_path, kept):
+    path = tmp_path / "out.parquet"
+
+    def filtered(source):
+        exported(path, source)
+        pl.read_parquet(path, memory_map=False).filter(kept).write_parquet(path)
+        return read_results(path)
+
+    assert filtered(replace(stopped_early(), stopping=None)).protocol.environment == "tabletop"
+    with pytest.raises(InputError, match="could stop early"):
+        filtered(stopped_early())
+
+
+@SUFFIXES
+def test_joined_exports_are_refused(tmp_path, suffix):
+    with pytest.raises(InputError, match="several runs"):
+        exported(tmp_path / f"out{suffix}", run(tmp_path / "a"), run(tmp_path / "b"))
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+from analysis import tables
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
@@ -14,6 +15,7 @@ from rich.cells import cell_len
 from rich.console import Console
 
 from robotrial.analysis import analyse
+from robotrial.core.records import Stopping
 from robotrial.report import wording
 from robotrial.report.markdown import to_markdown
 from robotrial.report.terminal import print_summary
@@ -123,3 +125,17 @@ def test_exact_ends_and_float_noise_read_plainly():
     assert wording.span((1e-17, 1 - 1e-16)) == "(0.0–100.0)"
     assert wording.span((-1e-17, float("inf")), signed=True) == "(0.0 to unbounded)"
     assert [wording.p_value(p) for p in (0.0503, 0.0497, 1e-9)] == ["0.0503", "0.0497", "<0.001"]
+
+
+@pytest.mark.parametrize(("pairs", "open_size"), [(9, True), (60, False)])
+def test_a_verdict_beside_an_interval_that_holds_zero_is_explained(pairs, open_size):
+    stopping = Stopping(on="progress", baseline="a", budget=100)
+    source = tables.run(
+        tables.pairs(candidate_only=pairs),
+        edit=lambda row: {"progress": 1.0 if row["success"] else 0.3},
+        stopping=stopping,
+    )
+    text = to_markdown(analyse([source]).summary)
+    assert "On progress, b is better" in text
+    assert ("better (direction only)" in text) == open_size
+    assert ("settles the direction but not the size" in text) == open_size

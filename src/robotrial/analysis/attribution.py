@@ -13,7 +13,9 @@ from robotrial.core.records import REPLICATE_FACTOR, STANDARD_FACTORS
 _UNSET = "unset"
 _SPOKEN = {
     "environment_args": "environment arguments",
-    "control_hz": "the environment's control rate",
+    "environment_hash": "environment code",
+    "layer": "setting (simulation or real)",
+    "control_hz": "environment control rate",
 }
 
 
@@ -38,15 +40,33 @@ def factors(entrant: Entrant) -> dict[str, object]:
         # A run records these settings, so there None means "not used" and not "unknown".
         if value is not None or record.identity is not None:
             known[name] = _UNSET if value is None else value
+    if scripted(entrant):
+        known |= dict.fromkeys(STANDARD_FACTORS, _UNSET)
     arguments = entrant.sources[0].protocol.environment_args
     if arguments is not None:
         known |= {name: arguments.get(name, _UNSET) for name in VIEW_ARGS}
-    return known | dict(record.factors)
+    return known | _declared(entrant)
+
+
+def scripted(entrant: Entrant) -> bool:
+    """An environment's own expert has no model, data or checkpoint to be unknown."""
+    record = entrant.record
+    expert = bool(record.privileged) and (record.source or "").partition(":")[0] == "expert"
+    # One that is given other factors stands in for a trained policy.
+    return expert and record.factors.keys() <= {"noise"}
+
+
+def _declared(entrant: Entrant) -> dict[str, object]:
+    """`expert:0.3` declares its noise in its name."""
+    level = (entrant.record.source or "").partition(":")[2]
+    if level and scripted(entrant) and not entrant.record.factors:
+        return {"noise": float(level)}
+    return dict(entrant.record.factors)
 
 
 def attribute(baseline: Entrant, candidate: Entrant) -> Attribution:
     one, other = factors(baseline), factors(candidate)
-    declared = [*STANDARD_FACTORS, *baseline.record.factors, *candidate.record.factors]
+    declared = [*STANDARD_FACTORS, *_declared(baseline), *_declared(candidate)]
     names = dict.fromkeys([*declared, "action_steps", "ensemble", *VIEW_ARGS])
     known = [name for name in names if name in one and name in other]
     return Attribution(
@@ -65,6 +85,8 @@ def credit(found: Attribution) -> str:
         return f"They differ in {changed}, but the cause may lie in what is unknown: {unknown}."
     if found.changed:
         return f"They differ only in {changed}."
+    if set(STANDARD_FACTORS) <= set(found.unknown):
+        return "What went into the two is not declared, so no factor can be credited."
     if unknown:
         return f"No factor is known to differ, so none can be credited. Unknown: {unknown}."
     if found.differs_in:

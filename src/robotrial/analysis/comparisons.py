@@ -10,7 +10,7 @@ import polars as pl
 
 from robotrial import stats
 from robotrial.analysis.arms import Arm
-from robotrial.analysis.attribution import Attribution, attribute, credit, in_words
+from robotrial.analysis.attribution import Attribution, attribute, credit, in_words, scripted
 from robotrial.analysis.estimates import ALPHA, judge, judge_all, relative_lift, unmeasured
 from robotrial.analysis.matches import Match, Matchmaker
 from robotrial.analysis.pairing import Contrast
@@ -19,6 +19,7 @@ from robotrial.core.summary import Comparison, Difference, Disagreement, TaskDif
 
 MOST_DISAGREEMENTS = 100
 _FEWEST_FOR_LETTERS = 3
+_ONE_CHECKPOINT = "One checkpoint a side supports a claim about these two, not about a technique."
 
 
 def compare(matches: Sequence[Match], trials: pl.DataFrame) -> list[Comparison]:
@@ -85,7 +86,8 @@ def _credit(match: Match, factors: Attribution) -> str:
     parts = [credit(factors)]
     if match.agreement.unknown:
         parts.append(f"Not known to be the same: {in_words(match.agreement.unknown)}.")
-    parts.append("One checkpoint a side supports a claim about these two, not about a technique.")
+    if not (scripted(match.baseline.entrant) and scripted(match.candidate.entrant)):
+        parts.append(_ONE_CHECKPOINT)
     return " ".join(parts)
 
 

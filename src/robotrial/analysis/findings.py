@@ -26,6 +26,7 @@ def trial_findings(merged: Merged, arms: Iterable[Arm]) -> list[Finding]:
         *_policy_errors(trials),
         *_ignored_seed(merged),
         *_repeated_starts(arms),
+        *_partial_progress(trials),
         *_privileged(merged),
         *_early_stopping(merged),
     ]
@@ -124,6 +125,9 @@ def _quote(message: str | None) -> str:
 
 def _ignored_seed(merged: Merged) -> Iterator[Finding]:
     """One seed, one task and one environment must give one fingerprint."""
+    noted = {finding.code for source in merged.evidence for finding in source.findings}
+    if "environment_ignores_seed" in noted:  # the run saw it first, and names the tasks
+        return
     protocols = [source.protocol for source in merged.sources]
     environment = {index: protocols.index(protocol) for index, protocol in enumerate(protocols)}
     varied = (
@@ -159,6 +163,19 @@ def _repeated_starts(arms: Iterable[Arm]) -> Iterator[Finding]:
             severity="warning",
             message=f"Starts are repeated: {listing(repeats, most=3)}. Trials from one start are "
             "not independent, so intervals and tests count them as one cluster.",
+        )
+
+
+def _partial_progress(trials: pl.LazyFrame) -> Iterator[Finding]:
+    measured = pl.col("progress").is_not_null().any()
+    tasks = trials.filter(_SCORED).group_by("task").agg(measured).sort("task").collect()
+    lacking = tasks.filter(~pl.col("progress"))["task"]
+    if 0 < len(lacking) < len(tasks):
+        yield Finding(
+            code="partial_progress",
+            severity="note",
+            message=f"Progress is not measured on {listing(lacking, most=3)}, so it is neither "
+            "averaged nor compared over tasks. Read it by task.",
         )
 
 

@@ -113,7 +113,8 @@ class Matchmaker:
         self._planned = _replay(merged)
 
     def agreement(self, baseline: Arm, candidate: Arm) -> Agreement:
-        return compare_rules(self._rules[baseline.policy], self._rules[candidate.policy])
+        """Its words name the candidate's value first, as a verdict names the candidate."""
+        return compare_rules(self._rules[candidate.policy], self._rules[baseline.policy])
 
     def match(self, baseline: Arm, candidate: Arm) -> Match:
         planned = self._planned.get((baseline.policy, candidate.policy))

@@ -33,21 +33,27 @@ def sentence(match: Match, found: Comparison) -> str:
         parts = [f"{candidate} against {baseline} is undecided: {figures}."]
     else:
         parts = [f"{candidate} is {found.verdict} than {baseline}: {figures}."]
-    if match.planned and match.planned.on == "progress" and found.progress:
-        parts = [_on_progress(found, found.progress), f"On success, {parts[0]}"]
+    progress = found.progress if match.planned and match.planned.on == "progress" else None
+    if progress:
+        parts = [_on_progress(found, progress), f"On success, {parts[0]}"]
     elif found.stopped_after and found.verdict != "undecided":
         parts.append(f"This was decided after {count(found.stopped_after, 'pair')}.")
+    if found.direction_only or (progress and progress.direction_only):
+        parts.append("Where the interval holds 0, the test settles the direction but not the size.")
     if _reversed_by_weighting(found):
         parts.append("With each task counting equally, the difference points the other way.")
+    return " ".join([*parts, *_what_is_lacking(match, found, found.difference)])
+
+
+def _what_is_lacking(match: Match, found: Comparison, difference: float) -> Iterator[str]:
     if found.verdict == "undecided" and match.contrast.missing:
-        parts.append(f"This allows for {count(match.contrast.missing, 'trial')} with no outcome.")
+        yield f"This allows for {count(match.contrast.missing, 'trial')} with no outcome."
     elif found.trials_needed and not found.stopped_after:
         fresh = ", all from different starts" if match.contrast.clustered else ""
-        parts.append(
-            f"To detect {points(sought_difference(found.difference))}, a new study needs about "
+        yield (
+            f"To detect {points(sought_difference(difference))}, a new study needs about "
             f"{count(found.trials_needed, 'trial')} for each policy{fresh}."
         )
-    return " ".join(parts)
 
 
 def _on_progress(found: Comparison, progress: Difference) -> str:
@@ -70,7 +76,10 @@ def cautions(match: Match, found: Comparison) -> Iterator[Finding]:
     policies = f"{found.candidate} and {found.baseline}"
     pair = f"{policies}{under(found.condition)}"
     if not match.comparable:
-        message = f"{policies} ran under different rules: {match.agreement.reason}."
+        message = (
+            f"The rates of {policies} do not measure the same thing. To compare them, run both "
+            f"with the same {in_words(match.agreement.differences)}."
+        )
         yield _warning("not_comparable", message)
         return
     changed = attribute(match.baseline.entrant, match.candidate.entrant).changed
@@ -114,11 +123,8 @@ def _edge(match: Match, found: Comparison) -> str | None:
     if found.difference_interval is None or match.success is None:
         return None
     low, high = found.difference_interval
-    decided = found.verdict != "undecided"
-    if decided != (low <= 0 <= high):
+    if found.verdict != "undecided" or low <= 0 <= high:
         return None
-    if decided:
-        return "the test decides although the interval holds 0. The verdict follows the test."
     if match.success.p_value <= ALPHA:
         return (
             "the interval leaves out 0, but the difference does not survive the correction for "

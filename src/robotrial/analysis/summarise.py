@@ -31,6 +31,8 @@ class Analysis:
     trials: pl.DataFrame
     """Every source's `TRIAL_COLUMNS` under the summary's policy names, with `row` (0 to n - 1)
     and `source` (an index into `summary.sources`)."""
+    evidence: tuple[Evidence, ...]
+    """The sources as they were read, in the same order."""
 
 
 def analyse(
@@ -77,7 +79,7 @@ def analyse(
         layers=layers(merged.sources),
         sources=merged.sources,
     )
-    return Analysis(summary, merged.trials)
+    return Analysis(summary, merged.trials, merged.evidence)
 
 
 def _results(

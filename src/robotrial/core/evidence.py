@@ -8,7 +8,14 @@ from typing import Literal
 
 import polars as pl
 
-from robotrial.core.records import Finding, PolicyRecord, ProtocolRecord, Provenance, Stopping
+from robotrial.core.records import (
+    Finding,
+    PolicyRecord,
+    ProtocolRecord,
+    Provenance,
+    Record,
+    Stopping,
+)
 from robotrial.core.trial import NOMINAL, Condition
 
 Status = Literal[
@@ -95,3 +102,16 @@ class Evidence:
     findings: tuple[Finding, ...] = ()
     folder: Path | None = None
     """The run folder, where there is one."""
+
+
+class StudyRecord(Record):
+    """What `Evidence` says besides its trials, as an export carries it."""
+
+    policies: tuple[PolicyRecord, ...] = ()
+    layer: Literal["simulation", "real"] | None = None
+    protocol: ProtocolRecord
+    provenance: Provenance
+    conditions: tuple[Condition, ...] = ()
+    baseline: str | None = None
+    stopping: Stopping | None = None
+    findings: tuple[Finding, ...] = ()

@@ -100,6 +100,14 @@ class Difference(Record):
     p_value: float | None
     verdict: Verdict
 
+    @property
+    def direction_only(self) -> bool:
+        """Whether the test has decided while the more cautious interval still holds 0."""
+        if self.difference_interval is None or self.verdict not in ("better", "worse"):
+            return False
+        low, high = self.difference_interval
+        return low <= 0 <= high
+
 
 class TaskDifference(Difference):
     """On one task, with Holm's correction over the tasks."""

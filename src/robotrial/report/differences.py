@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from robotrial.core.summary import Comparison, Difference, Summary
@@ -14,6 +14,9 @@ Labelled = tuple[str, Difference]
 
 _DIFFERENCE = "Difference (95% interval)"
 _HOLM = "p-values and verdicts carry Holm's correction for several tests; intervals do not."
+_DIRECTION_ONLY = (
+    "Direction only: the test has decided, but the interval is more cautious and still holds 0."
+)
 
 
 def comparisons(summary: Summary) -> Table:
@@ -54,19 +57,22 @@ def measures(summary: Summary, comparison: Comparison) -> Table:
         rows.append(_row("Time to success", time, _difference(time, unit, 1, 2)))
     header = tuple(map(Cell, ("Measure", _DIFFERENCE, "p", "Verdict")))
     known = tuple(row for row in rows if row[1].text != ABSENT)
-    torn = any(map(_decided_across_zero, (comparison, weighted, progress, time)))
-    caption = "A verdict follows its test, which can decide while the interval still holds 0."
-    return Table(wording.matchup(comparison), header, known, caption if torn else "")
+    caption = _explained((comparison, weighted, progress, time))
+    return Table(wording.matchup(comparison), header, known, caption)
 
 
 def design(comparison: Comparison) -> str:
-    """How the comparison was made, and why."""
+    """How the comparison was made, and why. Empty where none was."""
+    if comparison.verdict == "not_comparable":
+        return ""
     sentences = [f"{comparison.design.capitalize()}.", comparison.design_reason]
     if comparison.p_value is not None:
         sentences.append(f"Method: {comparison.method.rstrip('.')}.")
-    if comparison.stopped_after is not None:
-        sentences.append(f"Stopped after {wording.counted(comparison.stopped_after, 'pair')}.")
     return " ".join(sentences)
+
+
+def _explained(shown: Iterable[Difference | None]) -> str:
+    return _DIRECTION_ONLY if any(tested and tested.direction_only for tested in shown) else ""
 
 
 def _forest(title: str, label: str, rows: Sequence[Labelled]) -> Table:
@@ -77,15 +83,8 @@ def _forest(title: str, label: str, rows: Sequence[Labelled]) -> Table:
         "p": lambda row: Cell(p_value(row[1].p_value)) if tests else None,
         "Verdict": lambda row: _verdict(row[1]),
     }
-    caption = _HOLM if tests > 1 else ""
+    caption = f"{_HOLM if tests > 1 else ''} {_explained(tested for _, tested in rows)}".strip()
     return tabulate(title, rows, {label: lambda row: Cell(row[0])}, figures, caption)
-
-
-def _decided_across_zero(tested: Difference | None) -> bool:
-    if tested is None or tested.difference_interval is None:
-        return False
-    low, high = tested.difference_interval
-    return tested.verdict in ("better", "worse") and low <= 0 <= high
 
 
 def _row(name: str, tested: Difference, cell: Cell) -> tuple[Cell, ...]:
@@ -107,4 +106,5 @@ def _difference(
 
 
 def _verdict(tested: Difference) -> Cell:
-    return Cell(spaced(tested.verdict), tone=tested.verdict)
+    note = "(direction only)" if tested.direction_only else ""
+    return Cell(spaced(tested.verdict), note, tone=tested.verdict)

@@ -9,7 +9,7 @@ import polars as pl
 
 from robotrial.analysis import Analysis
 from robotrial.core.errors import InputError
-from robotrial.core.evidence import TRIAL_COLUMNS
+from robotrial.core.evidence import TRIAL_COLUMNS, Evidence, StudyRecord
 from robotrial.report.files import replacing
 from robotrial.store import paths
 
@@ -21,7 +21,13 @@ _RECORD = {
     "code_dirty": pl.Boolean,
     "action_steps": pl.Int64,
 }
-_RIG = {"environment": pl.String, "control_hz": pl.Float64, "gpu": pl.String, "run": pl.String}
+_RIG = {
+    "environment": pl.String,
+    "control_hz": pl.Float64,
+    "gpu": pl.String,
+    "run": pl.String,
+    "stop_early": pl.String,
+}
 _PERCENTILES = {"latency_p50_ms": 0.5, "latency_p95_ms": 0.95}
 _FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"
 
@@ -46,15 +52,24 @@ def export_trials(analysis: Analysis, path: Path) -> None:
 def _table(analysis: Analysis) -> pl.DataFrame:
     trials = analysis.trials
     plain = [name for name, dtype in TRIAL_COLUMNS.items() if not dtype.is_nested()]
+    # Kilobytes long, so it is written once for each source.
+    firsts = trials["source"].arg_unique().cast(pl.Int64)
+    studies = pl.LazyFrame({"row": firsts, "study": list(map(_study, analysis.evidence))})
     return (
         trials.lazy()
         .join(_latencies(trials), on="row", how="left")
         .join(_records(analysis), on=["source", "policy"], how="left")
         .join(_steps_files(analysis), on="row", how="left")
+        .join(studies, on="row", how="left")
         .sort("row")
-        .select(*plain, "steps_file", *_PERCENTILES, *_RECORD, *_RIG)
+        .select(*plain, "steps_file", *_PERCENTILES, *_RECORD, *_RIG, "study")
         .collect()
     )
+
+
+def _study(source: Evidence) -> str:
+    facts = {name: getattr(source, name) for name in StudyRecord.model_fields}
+    return StudyRecord(**facts).model_dump_json()
 
 
 def _latencies(trials: pl.DataFrame) -> pl.LazyFrame:
@@ -84,8 +99,11 @@ def _records(analysis: Analysis) -> pl.LazyFrame:
             source.protocol.control_hz,
             source.provenance.gpu,
             str(source.folder or source.name),
+            read.stopping.on if read.stopping else None,
         )
-        for index, source in enumerate(analysis.summary.sources)
+        for index, (source, read) in enumerate(
+            zip(analysis.summary.sources, analysis.evidence, strict=True)
+        )
         for policy in source.policies
     ]
     keys: dict[str, Any] = {"source": analysis.trials["source"].dtype, "policy": pl.String}

@@ -73,11 +73,11 @@ def _conclusions(summary: Summary) -> Iterator[RenderableType]:
                 lines.append(_text(line))
         yield Group(*lines)
     for technique in summary.techniques:
-        yield _text(technique.sentence, "bold")
+        yield Group(_text(technique.sentence, "bold"))
     if summary.findings:
         yield _tagged([(f.severity, f.message) for f in summary.findings])
     if incomplete := wording.incompleteness(summary):
-        yield _text(incomplete, "bold yellow")
+        yield Group(_text(incomplete, "bold yellow"))
     if summary.gates:
         yield Group(
             Text("Gates", "bold"), _tagged([(g.outcome, g.sentence) for g in summary.gates])

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import get_args
 
 import polars as pl
+from pydantic import ValidationError
 
 from robotrial.core.errors import InputError
-from robotrial.core.evidence import TRIAL_COLUMNS, Evidence, Status, trial_table
-from robotrial.core.records import Finding, PolicyRecord, ProtocolRecord, Provenance
+from robotrial.core.evidence import TRIAL_COLUMNS, Evidence, Status, StudyRecord, trial_table
+from robotrial.core.records import PolicyRecord, ProtocolRecord, Provenance
 from robotrial.importers.common import listed, names_in, quoted
 from robotrial.importers.sheets.labels import conditions_of
 from robotrial.importers.sheets.numbers import decimals
@@ -28,7 +29,7 @@ _OF_POLICY: dict[str, pl.DataType] = {
     "action_steps": pl.Int64(),
 }
 _OF_PROTOCOL: dict[str, pl.DataType] = {"environment": pl.String(), "control_hz": pl.Float64()}
-_RECORD = _OF_POLICY | _OF_PROTOCOL | {"gpu": pl.String()}
+_RECORD = _OF_POLICY | _OF_PROTOCOL | dict.fromkeys(("gpu", "run", "stop_early"), pl.String())
 _TRUTHS = {"true": True, "false": False, "1": True, "0": False}
 
 
@@ -41,7 +42,7 @@ def from_text(table: Table) -> pl.DataFrame:
     """An export that was saved as text, with its types back. Lists are not held in text."""
     columns = {}
     for column, name in table.names.items():
-        dtype = (TRIAL_COLUMNS | _RECORD).get(name)
+        dtype = (TRIAL_COLUMNS | _RECORD | {"study": pl.String()}).get(name)
         if dtype is not None and not dtype.is_nested():
             cells = table.cells[column]
             columns[name] = _typed(cells, dtype)
@@ -65,7 +66,7 @@ def _typed(cells: pl.Series, dtype: pl.DataType) -> pl.Series:
 
 
 def read(frame: pl.DataFrame, options: Options, source: str) -> Evidence:
-    """The run's trials, statuses and fingerprints, and what its provenance columns say."""
+    """The run's trials and its study, less what a user has since filtered out."""
     if options.columns or options.success_values or options.failure_values:
         raise InputError(
             "This is a robotrial export, whose columns are known. Leave out --column, "
@@ -80,20 +81,53 @@ def read(frame: pl.DataFrame, options: Options, source: str) -> Evidence:
     except pl.exceptions.PolarsError:
         raise InputError("Its columns do not have an export's types. Export it again.") from None
     _check(trials)
+    study = _study(frame, records)
+    names = names_in(trials, "policy")
+    if records["stop_early"].is_not_null().any():
+        _check_stopping(trials, names, study)
+    # The page cannot show a first frame, which stays in the run folder.
+    policies = {p.name: p.model_copy(update={"first_frames": {}}) for p in study.policies}
+    policies |= {
+        name: PolicyRecord.model_validate(
+            {"name": name, **_agreed(records.filter(policy=name), _OF_POLICY)}
+        )
+        for name in names
+        if name not in policies
+    }
+    conditions = {condition.name: condition for condition in study.conditions}
+    kept = set(trials["task"].unique())
+    tasks = tuple(task for task in study.protocol.tasks or () if task.name in kept)
     return Evidence(
         name=source,
         trials=trials,
-        policies=tuple(
-            PolicyRecord.model_validate(
-                {"name": name, **_agreed(records.filter(policy=name), _OF_POLICY)}
-            )
-            for name in names_in(trials, "policy")
-        ),
-        protocol=ProtocolRecord.model_validate(_agreed(records, _OF_PROTOCOL)),
-        provenance=Provenance.model_validate(_agreed(records, ["gpu"])),
-        conditions=conditions_of(trials, "condition"),
-        findings=tuple(_losses(trials, records, source)),
+        policies=tuple(policy for name, policy in policies.items() if name in names),
+        layer=study.layer,
+        protocol=study.protocol.model_copy(update={"tasks": tasks or None}),
+        provenance=study.provenance,
+        conditions=tuple(conditions.get(c.name, c) for c in conditions_of(trials, "condition")),
+        baseline=study.baseline if study.baseline in names else None,
+        stopping=study.stopping,
+        findings=study.findings,
     )
+
+
+def _study(frame: pl.DataFrame, records: pl.DataFrame) -> StudyRecord:
+    """From the `study` cell or, where its row is gone, from the columns that every row has."""
+    cells = frame.get_column("study", default=pl.Series()).drop_nulls().cast(pl.String).unique()
+    if len(cells) > 1 or any(records[name].n_unique() > 1 for name in ("run", *_OF_PROTOCOL)):
+        raise InputError(
+            "This joins the exports of several runs, whose rules may differ. Give each export as "
+            "a source of its own."
+        )
+    if cells.is_empty():
+        return StudyRecord(
+            protocol=ProtocolRecord.model_validate(_agreed(records, _OF_PROTOCOL)),
+            provenance=Provenance.model_validate(_agreed(records, ["gpu"])),
+        )
+    try:
+        return StudyRecord.model_validate_json(cells[0])
+    except ValidationError:
+        raise InputError("Its 'study' cell was changed or cut. Export the run again.") from None
 
 
 def _agreed(records: pl.DataFrame, names: Iterable[str]) -> dict[str, object]:
@@ -101,23 +135,15 @@ def _agreed(records: pl.DataFrame, names: Iterable[str]) -> dict[str, object]:
     return {name: records[name][0] for name in names if records[name].n_unique() == 1}
 
 
-def _losses(trials: pl.DataFrame, records: pl.DataFrame, source: str) -> Iterator[Finding]:
-    """What the run folders would have told the analysis, and a flat table cannot."""
-    for name in _OF_PROTOCOL:
-        values = records[name].drop_nulls().unique(maintain_order=True).to_list()
-        if len(values) > 1:
-            message = (
-                f"{source} mixes trials whose {name} differs ({listed(values)}), so its policies "
-                "may not be comparable. Compare the run folders instead."
-            )
-            yield Finding(code="mixed_protocols", severity="error", message=message)
-    if (trials["status"] == "skipped").any() and trials["fingerprint"].is_not_null().any():
-        message = (
-            f"{source} has skipped trials, as a run that stopped early does. An export does not "
-            "hold the stopping rule, so these intervals and tests would then be too confident. "
-            "Use the run folder."
+def _check_stopping(trials: pl.DataFrame, policies: list[str], study: StudyRecord) -> None:
+    """The sequential test is replayed, so it needs its rule and every trial that it saw."""
+    same_policies = set(policies) == {policy.name for policy in study.policies}
+    in_turn = (trials["trial"].sort() == pl.int_range(trials.height, eager=True)).all()
+    if not (study.stopping and same_policies and in_turn):
+        raise InputError(
+            "This run could stop early, so its figures hold only for all its trials, and rows or "
+            "the 'study' column were changed. Export the run again."
         )
-        yield Finding(code="stopping_rule_lost", severity="warning", message=message)
 
 
 def _check(trials: pl.DataFrame) -> None:
