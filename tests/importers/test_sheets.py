@@ -261,3 +261,29 @@ def test_parquet_table_is_read_like_a_sheet(tmp_path):
     )
     assert is_sheet(path)
     assert tally(read_results(path)) == {"A": (1, 2)}
+
+
+@pytest.mark.parametrize("name", ["count", "n"])
+def test_a_tally_of_outcomes_is_not_read_as_one_trial_a_row(read, name):
+    with pytest.raises(InputError, match="how often each outcome came"):
+        read(f"policy,outcome,{name}\nA,yes,17\nA,no,3\nB,yes,19\nB,no,1\n")
+    assert total(read(f"policy,outcome,{name}\nA,yes,4\nA,no,3\nA,yes,2\n")) == (2, 3)
+
+
+def test_counts_of_success_and_fail_are_read(read):
+    assert total(read("policy,success,fail\nA,17,3\n")) == (17, 20)
+
+
+@pytest.mark.parametrize(
+    ("last", "trials"), [(",1,3", 4), ("SR,0.25,75%", 4), ("5,1,1", 5), ("extra,1,1", 5)]
+)
+def test_sums_under_numbered_trials_are_a_total_under_any_label(read, last, trials):
+    evidence = read(f"trial,A,B\n1,0,1\n2,1,1\n3,0,1\n4,0,0\n{last}\n", columns={"success": "A+B"})
+    assert tally(evidence)["A"][1] == trials
+    assert ("totals_row" in findings(evidence)) == (trials == 4)
+
+
+@pytest.mark.parametrize(("status", "warned"), [("Aborted", True), ("done", False)])
+def test_an_aborted_trial_does_not_count_unnoticed(read, status, warned):
+    evidence = read(f"success,status\n1,done\n0,{status}\n")
+    assert (total(evidence), "doubtful_status" in findings(evidence)) == ((1, 2), warned)

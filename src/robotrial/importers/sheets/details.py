@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 import polars as pl
 
 from robotrial.core.errors import InputError
 from robotrial.core.records import Finding
-from robotrial.importers.common import quoted
+from robotrial.importers.common import counted, quoted
 from robotrial.importers.sheets.numbers import decimals, whole_numbers
 from robotrial.importers.sheets.roles import Roles
 from robotrial.importers.sheets.table import ROW, Table
@@ -22,6 +22,8 @@ from robotrial.importers.sheets.words import (
 )
 
 _STATUSES = {"unscored": "unscored", "error": "unscored", "pending": "pending"}
+# An operator also aborts a policy that is about to crash, so these do not prove a rig's fault.
+_DOUBTFUL = r"(?i)abort|invalid|void|exclu|discard|crash|cancel|redo|无效"
 
 
 def with_own_details(table: Table, roles: Roles, outcome: str) -> Roles:
@@ -98,3 +100,17 @@ def add_status(rows: pl.DataFrame, table: Table, roles: Roles) -> pl.DataFrame:
     return rows.with_columns(status=status, error=error).with_columns(
         success=pl.when(pl.col("status") == "scored").then(pl.col("successes") == 1)
     )
+
+
+def doubtful_statuses(table: Table, roles: Roles, source: str) -> Iterator[Finding]:
+    """Rows that count although their status suggests that they were not meant to."""
+    for column in roles.get("status", ()):
+        has_outcome = pl.any_horizontal(pl.col(*roles["success"]).is_not_null())
+        rows = table.cells.filter(pl.col(column).str.contains(_DOUBTFUL), has_outcome)
+        if rows.height:
+            message = (
+                f"{source}: the outcome is counted in {counted(rows.height, 'row')} with a status "
+                f"such as {quoted(rows[column][0])} (row {rows[ROW][0]}). If the rig was at fault, "
+                "write 'error' there."
+            )
+            yield Finding(code="doubtful_status", severity="warning", message=message)

@@ -28,6 +28,7 @@ Roles = dict[str, tuple[str, ...]]
 
 _SEVERAL_ALLOWED = (*OUTCOMES, *LABELS, "trials")
 _ONLY_DECLARED = ("error",)  # as often a distance as a crash
+_TALLIES = ("count", "counts", "frequency", "freq", "次数")
 _MOST_NAMES_SHOWN = 30
 _ROWS_SAMPLED = 200
 
@@ -144,6 +145,8 @@ def _settle_counts(table: Table, roles: Roles, options: Options) -> Roles:
     sizes = roles.get("trials") or roles.get("failures")
     if "success" in roles and sizes and _holds_counts(table, roles["success"], sizes[0], options):
         roles["successes"] = roles.pop("success")
+    if "success" in roles and "success" not in options.columns:
+        _refuse_tally(table, roles)
     if "successes" in roles and not sizes:  # '17/20' cells, or a plural name for outcomes
         roles["success"] = roles.pop("successes")
     if "success" in roles:
@@ -153,14 +156,34 @@ def _settle_counts(table: Table, roles: Roles, options: Options) -> Roles:
     return roles
 
 
+def _refuse_tally(table: Table, roles: Roles) -> None:
+    """'ACT, yes, 17' and 'ACT, no, 3' are twenty trials, which must not be read as two."""
+    (outcome,) = roles["success"]
+    named = [c for c, name in table.names.items() if column_key(name) in _TALLIES]
+    for column in (*roles.get("trials", ()), *named):
+        sizes = decimals(table.cells[column].head(_ROWS_SAMPLED)).drop_nulls().to_list()
+        if max(sizes, default=0) <= 1 or _numbers_rows(sizes):
+            continue
+        keys = [c for role in (*LABELS, "suite", "failure") for c in roles.get(role, ())]
+        if table.cells.select(outcome, *keys).is_unique().all():
+            raise InputError(
+                f"{quoted(table.names[column])} seems to count how often each outcome came. Give "
+                "each policy and task one row, with columns 'successes' and 'trials'. If a row is "
+                f"one trial, say so with {option('success', table.names[outcome])}."
+            )
+
+
+def _numbers_rows(sizes: list[float]) -> bool:
+    return sizes[:3] in ([0, 1], [1, 2], [0, 1, 2], [1, 2, 3])
+
+
 def _holds_counts(table: Table, outcomes: Sequence[str], size: str, options: Options) -> bool:
     if "trials" in options.columns or "failures" in options.columns:
         return True
     sample = table.cells.head(_ROWS_SAMPLED)
     sizes = decimals(sample[size]).drop_nulls().to_list()
     successes = [n for c in outcomes for n in decimals(sample[c]).drop_nulls().to_list()]
-    numbers_rows = sizes[:3] in ([0, 1], [1, 2], [0, 1, 2], [1, 2, 3])
-    if not sizes or not successes or numbers_rows or options.success_values:
+    if not sizes or not successes or _numbers_rows(sizes) or options.success_values:
         return False
     if sum(n > 1 for n in successes) > (len(successes) > 2):  # one may be a total
         return True

@@ -12,7 +12,7 @@ from robotrial.importers.limits import MOST_COLUMNS
 from robotrial.importers.sheets.words import COLUMN_NAMES, SUCCESS_WORDS, column_key, folded
 
 ROW = "row"
-_ALSO_VALUES = SUCCESS_WORDS | {"failure", "error", "n", "total"}
+_ALSO_VALUES = SUCCESS_WORDS | {"fail", "failure", "error", "n", "total"}
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,14 @@ from robotrial.importers.sheets.counts import size_column
 from robotrial.importers.sheets.numbers import FRACTION, decimals, whole_numbers
 from robotrial.importers.sheets.roles import Roles
 from robotrial.importers.sheets.table import ROW, Table
-from robotrial.importers.sheets.words import COMMENT_COLUMNS, LABELS, OUTCOMES, column_key
+from robotrial.importers.sheets.words import (
+    COMMENT_COLUMNS,
+    LABELS,
+    OUTCOMES,
+    SUCCESS_WORDS,
+    column_key,
+    outcome_code,
+)
 
 _TOTAL = "(?:sub-?|grand )?totals?|overall|sum|summary|gesamt|summe|合计|合計|总计|總計|小计|总体"
 _MEAN = "average|avg|mean|all|rate|count|平均值?|成功率|全部"
@@ -24,6 +31,7 @@ _ALONE = rf"(?i)^\W*(?:{_TOTAL})(?:[ _](?:{_SUMMED}))?\W*(?:[(（].*)?$"
 _PERHAPS = rf"(?i)^\W*(?:{_TOTAL}|{_MEAN}|success rate)(?:\W|$)|(?:^|\W)(?:{_TOTAL}|{_MEAN})\W*$"
 _MEAN_ALONE = rf"(?i)^\W*(?:{_MEAN}|success rate)(?:[ _](?:{_SUMMED}))?\W*(?:[(（].*)?$"
 _MOST_CHECKED = 100
+_FEWEST_SUMMED = 3
 
 
 def split_totals(table: Table, roles: Roles, counts: bool) -> tuple[Table, pl.DataFrame]:
@@ -36,8 +44,11 @@ def split_totals(table: Table, roles: Roles, counts: bool) -> tuple[Table, pl.Da
         is_comment = column_key(name) in COMMENT_COLUMNS
         if column not in ignored and not is_comment and cells[column].str.contains(_PERHAPS).any():
             is_total |= _marks(table, roles, column, counts)
+    rest = replace(table, cells=cells.filter(~is_total))
     if counts:
-        is_total |= _sums_of_rows_above(replace(table, cells=cells.filter(~is_total)), roles, cells)
+        is_total |= _sums_of_rows_above(rest, roles, cells)
+    elif _ends_in_sums(rest, roles):
+        is_total |= cells[ROW] == rest.cells[ROW][-1]
     return replace(table, cells=cells.filter(~is_total)), cells.filter(is_total)
 
 
@@ -91,6 +102,23 @@ def _sums_of_rows_above(table: Table, roles: Roles, everything: pl.DataFrame) ->
         sums_up(policies) | (sums_up([]) & unnamed)
     )
     return everything[ROW].is_in(found[ROW].implode())
+
+
+def _ends_in_sums(table: Table, roles: Roles) -> bool:
+    """Under numbered trials, a last row with no number that gives each column's sum or mean."""
+    first = next(iter(table.names))
+    above, last = table.cells.head(-1), table.cells.tail(1)
+    if above.height < _FEWEST_SUMMED or re.search(r"\d", last[first][0] or ""):
+        return False
+    if first in roles["success"] or whole_numbers(above[first]).has_nulls():
+        return False
+    for column in roles["success"]:
+        outcomes = above[column].drop_nulls()
+        won = outcomes.is_in([c for c in outcomes.unique() if outcome_code(c) in SUCCESS_WORDS])
+        tally = won.to_frame("successes").with_columns(trials=1)
+        if decimals(last[column]).has_nulls() or not _fits([last[column][0]], tally):
+            return False
+    return True
 
 
 def check_totals(

@@ -76,7 +76,11 @@ def _read_trials(
         rows, remarks = details.add_details(rows, table, own, options.columns, source)
         parts[column] = details.add_status(rows, table, roles)
         findings += remarks
-    return parts, [*findings, *codes.remarks(source)]
+    return parts, [
+        *findings,
+        *codes.remarks(source),
+        *details.doubtful_statuses(table, roles, source),
+    ]
 
 
 def _stack(

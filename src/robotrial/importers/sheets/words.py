@@ -22,8 +22,8 @@ _OTHER_NAMES = {
     "successes": "n_success n_successes num_success num_successes success_count 成功次数 成功数",
     "trials": "n n_trials num_trials episodes n_episodes num_episodes rollouts attempts total "
     "total_trials 总次数 试验次数",
-    "failures": "n_failures num_failures 失败次数",
-    "policy": "policy_name model model_name method checkpoint 策略 模型",
+    "failures": "fail fails n_failures num_failures 失败次数",
+    "policy": "policy_name model model_name method checkpoint ckpt algo algorithm 策略 模型",
     "task": "task_name task_id task_index task_description 任务",
     "suite": "task_suite task_group",
     "condition": "条件",
