@@ -29,6 +29,7 @@ test-sims test-peers test-libero test-lerobot: test-%: .venvs/%/.ready
 	OMP_NUM_THREADS=1 .venvs/$*/bin/pytest -q tests/integration/$* $(MORE_TESTS)
 
 bench: .venv/.dev .venvs/sims/.ready
+	$(BIN)/python -m compileall -q src
 	.venvs/sims/bin/python benchmarks/closed_loop.py metaworld
 	$(BIN)/python benchmarks/closed_loop.py tabletop memory startup
 	$(BIN)/python benchmarks/report_scale.py

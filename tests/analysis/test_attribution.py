@@ -101,6 +101,7 @@ def test_scripted_experts_have_no_model_or_data_to_be_unknown():
     def credited(*sources):
         policies = {
             name: {"identity": name, "source": source, "privileged": True}
+            | {"factors": {"noise": float(source[7:])} if source.startswith("expert:") else {}}
             for name, source in zip("ab", sources, strict=True)
         }
         source = run({"a": [False], "b": [True]}, policies=policies)

@@ -119,7 +119,9 @@ def test_the_study_that_init_writes_runs_and_is_never_overwritten(tmp_path):
     assert cli("init", cwd=tmp_path).returncode == 2
     done = cli("run", "study.yaml", "--trials", 1, "--video", "none", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
-    assert all(word in done.stdout for word in ("steadier", "pick-place", "report.html"))
+    assert all(
+        word in done.stdout for word in ("steadier", "pick-place", "only in noise", "report.html")
+    )
 
 
 def test_without_opengl_a_run_goes_on_unfilmed_and_names_the_package(tmp_path, monkeypatch):

@@ -45,7 +45,7 @@ def factors(entrant: Entrant) -> dict[str, object]:
     arguments = entrant.sources[0].protocol.environment_args
     if arguments is not None:
         known |= {name: arguments.get(name, _UNSET) for name in VIEW_ARGS}
-    return known | _declared(entrant)
+    return known | entrant.record.factors
 
 
 def scripted(entrant: Entrant) -> bool:
@@ -56,17 +56,9 @@ def scripted(entrant: Entrant) -> bool:
     return expert and record.factors.keys() <= {"noise"}
 
 
-def _declared(entrant: Entrant) -> dict[str, object]:
-    """`expert:0.3` declares its noise in its name."""
-    level = (entrant.record.source or "").partition(":")[2]
-    if level and scripted(entrant) and not entrant.record.factors:
-        return {"noise": float(level)}
-    return dict(entrant.record.factors)
-
-
 def attribute(baseline: Entrant, candidate: Entrant) -> Attribution:
     one, other = factors(baseline), factors(candidate)
-    declared = [*STANDARD_FACTORS, *_declared(baseline), *_declared(candidate)]
+    declared = [*STANDARD_FACTORS, *baseline.record.factors, *candidate.record.factors]
     names = dict.fromkeys([*declared, "action_steps", "ensemble", *VIEW_ARGS])
     known = [name for name in names if name in one and name in other]
     return Attribution(

@@ -11,10 +11,7 @@ from robotrial.core.summary import Summary
 
 def demo(out: Path | str | None = None, *, progress: bool = True) -> Summary:
     """Compare two imperfect scripted policies on the four tabletop tasks."""
-    policies = [
-        {"name": name, "policy": "expert", "args": {"noise": noise}, "factors": {"noise": noise}}
-        for name, noise in (("shaky", 0.6), ("steadier", 0.3))
-    ]
+    policies = ["shaky=expert:0.6", "steadier=expert:0.3"]
     summary = run(env="tabletop", policies=policies, trials=25, out=out, progress=progress)
     folder = summary.sources[0].folder
     can_film = all(finding.code != "no_video" for finding in summary.findings)

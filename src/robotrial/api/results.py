@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from pathlib import Path
 
 from robotrial.analysis import Analysis, analyse
@@ -10,7 +12,7 @@ from robotrial.api.sources import SheetOptions, SourcePath, read_sources
 from robotrial.core.errors import InputError
 from robotrial.core.seeds import digest
 from robotrial.core.summary import Summary
-from robotrial.store import paths
+from robotrial.store import is_run_folder, paths
 
 
 def report(
@@ -75,7 +77,11 @@ def _report(
 
     if film < 0:
         raise InputError(f"--film is a number of starts, not {film}.")
-    analysis = analysed()
+    # A run's page has a chart, whose library loads while Polars reads the log on the other core.
+    with ThreadPoolExecutor(1) as background:
+        if any(is_run_folder(Path(source)) for source in sources):
+            background.submit(import_module, "matplotlib.figure")
+        analysis = analysed()
     if (must_compare or film) and not analysis.summary.comparisons:
         found = ", ".join(dict.fromkeys(result.policy for result in analysis.summary.results))
         raise InputError(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -43,6 +45,7 @@ def _options(
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # a last collection of all our libraries' objects only costs time
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         app(prog_name="robotrial")

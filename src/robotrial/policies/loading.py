@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import math
+from contextlib import suppress
 from importlib.metadata import entry_points
 from typing import Any
 
@@ -95,7 +96,10 @@ def _built_in(
         raise InputError(
             f"An expert's noise is a number from 0 up, as in expert:0.3, not {noise!r}."
         )
-    return benchmark.expert(float(noise))
+    expert: Any = benchmark.expert(float(noise))
+    with suppress(AttributeError):  # a user's expert may take no new attributes
+        expert.factors = {"noise": float(noise), **getattr(expert, "factors", {})}
+    return expert
 
 
 def _instantiate(found: Any, entry: PolicyEntry) -> Any:
