@@ -91,22 +91,20 @@ def _blocks(log: Path) -> Iterator[pl.DataFrame]:
 
 
 def _derive_trials(plan: pl.DataFrame, events: dict[str, pl.DataFrame]) -> pl.DataFrame:
-    verdicts = events["verdict"].unique("trial", keep="last").drop_nulls("success")
-    faults = events["rig_fault"].unique("trial", keep="last")
+    # A verdict that withdraws an outcome takes the attempt's other facts with it.
+    standing = pl.when(pl.col("success").is_not_null()).then("attempt")
+    verdicts = events["verdict"].with_columns(attempt=standing)
+    faults = events["rig_fault"].select("trial", "gave_up", fault="error")
     attempts = (
         pl.concat(events[kind].select(_KEY) for kind in ("rollout", "rig_fault"))
         .group_by("trial")
         .agg(attempts=pl.col("attempt").max())
     )
-    table = plan.lazy()
-    for other, key in (
-        (verdicts, ["trial"]),
-        (events["rollout"], _KEY),
-        (events["filmed"].unique(_KEY, keep="last"), _KEY),
-        (faults.select("trial", "gave_up", fault="error"), ["trial"]),
-        (attempts, ["trial"]),
-    ):
-        table = table.join(other.lazy(), on=key, how="left", maintain_order="left")
+    table = _with_latest(plan, verdicts, ["trial"])
+    table = _with_latest(table, events["rollout"], _KEY)
+    table = _with_latest(table, events["filmed"], _KEY)
+    table = _with_latest(table, faults, ["trial"])
+    table = _with_latest(table, attempts, ["trial"])
     stops = events["stopped_early"]["trial"]
     skipped = pl.col("trial") > (stops[0] if len(stops) else len(plan))
     lost = pl.col("success").is_null() & pl.col("gave_up").fill_null(False)
@@ -128,4 +126,11 @@ def _derive_trials(plan: pl.DataFrame, events: dict[str, pl.DataFrame]) -> pl.Da
         # What ran past the stop depends on the number of workers, so none of it shows.
         outcome = pl.exclude(*plan.columns, "status")
         table = table.with_columns(pl.when(~skipped).then(outcome).name.keep())
-    return trial_table(table.collect())
+    return trial_table(table)
+
+
+def _with_latest(table: pl.DataFrame, events: pl.DataFrame, key: list[str]) -> pl.DataFrame:
+    """Adds the columns of each row's last event. Joining whole tables would copy them each time."""
+    last = events.select(key).with_row_index("line").group_by(key).agg(pl.col("line").max())
+    lines = table.select(key).join(last, on=key, how="left", maintain_order="left")["line"]
+    return table.hstack([events[name].gather(lines) for name in events.columns if name not in key])
