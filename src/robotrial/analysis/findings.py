@@ -8,8 +8,9 @@ import polars as pl
 
 from robotrial.analysis.arms import Arm
 from robotrial.analysis.merge import Merged
-from robotrial.analysis.wording import count, listing, percent, under
+from robotrial.analysis.wording import listing, percent, under
 from robotrial.core.records import Finding
+from robotrial.core.words import counted
 
 NEARLY_ALL = 0.9
 _FEWEST_FOR_NEARLY_ALL = 3
@@ -48,13 +49,13 @@ def _incomplete(trials: pl.LazyFrame) -> Iterator[Finding]:
         yield Finding(
             code="pending_trials",
             severity="warning",
-            message=f"The run is unfinished, with {count(pending, 'trial')} to go. {consequence}",
+            message=f"The run is unfinished, with {counted(pending, 'trial')} to go. {consequence}",
         )
     if broken:
         yield Finding(
             code="unscored_trials",
             severity="warning",
-            message=f"A fault of the rig left {count(broken, 'trial')} with no outcome. "
+            message=f"A fault of the rig left {counted(broken, 'trial')} with no outcome. "
             f"{consequence}{_quote(cause)}",
         )
 
@@ -92,7 +93,7 @@ def _solved_at_start(trials: pl.LazyFrame) -> Iterator[Finding]:
             code="solved_at_start",
             severity="warning",
             message=f"On {listing(hit['task'])}, the goal already held at the start of "
-            f"{count(int(hit['solved'].sum()), 'trial')}."
+            f"{counted(int(hit['solved'].sum()), 'trial')}."
             + (f" Without them, {listing(rates)}." if rates else ""),
         )
 
@@ -107,7 +108,7 @@ def _policy_errors(trials: pl.LazyFrame) -> Iterator[Finding]:
         yield Finding(
             code="policy_errors",
             severity="warning",
-            message=f"An error of {policy} ended {count(number, 'trial')}. Such trials count as "
+            message=f"An error of {policy} ended {counted(number, 'trial')}. Such trials count as "
             f"failures.{_quote(cause)}",
         )
 
@@ -144,7 +145,7 @@ def _ignored_seed(merged: Merged) -> Iterator[Finding]:
         yield Finding(
             code="seed_ignored",
             severity="warning",
-            message=f"The environment ignores its seed: {count(varied, 'seed')} gave different "
+            message=f"The environment ignores its seed: {counted(varied, 'seed')} gave different "
             "starts from one trial to the next. Such trials are not paired. Draw all of a "
             "reset's randomness from its seed.",
         )
@@ -152,8 +153,8 @@ def _ignored_seed(merged: Merged) -> Iterator[Finding]:
 
 def _repeated_starts(arms: Iterable[Arm]) -> Iterator[Finding]:
     repeats = [
-        f"{arm.policy}{under(arm.condition)} has {count(len(scored), 'trial')} from "
-        f"{count(scored.distinct_starts, 'distinct start')}"
+        f"{arm.policy}{under(arm.condition)} has {counted(len(scored), 'trial')} from "
+        f"{counted(scored.distinct_starts, 'distinct start')}"
         for arm in arms
         if (scored := arm.success.scored).repeats
     ]

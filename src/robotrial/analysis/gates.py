@@ -13,10 +13,11 @@ from robotrial.analysis.intervals import CONFIDENCE, hull, independent_counts, s
 from robotrial.analysis.matches import Match
 from robotrial.analysis.pairing import Contrast
 from robotrial.analysis.samples import Sample
-from robotrial.analysis.wording import count, percent, points, signed, under
+from robotrial.analysis.wording import percent, points, signed, under
 from robotrial.core.errors import InputError
 from robotrial.core.summary import Gate, Interval
 from robotrial.core.trial import NOMINAL
+from robotrial.core.words import counted
 
 _ONE_SIDED = stats.one_sided(CONFIDENCE)
 _VERBS = {"pass": "passes", "fail": "fails", "undecided": "is undecided"}
@@ -108,7 +109,7 @@ def _outcome(limits: Interval, threshold: float) -> Literal["pass", "fail", "und
 
 
 def _allowing(missing: int) -> str:
-    return f", allowing for {count(missing, 'trial')} with no outcome" if missing else ""
+    return f", allowing for {counted(missing, 'trial')} with no outcome" if missing else ""
 
 
 def _gate(

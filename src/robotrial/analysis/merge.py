@@ -10,11 +10,11 @@ from itertools import combinations
 import polars as pl
 
 from robotrial.analysis.starts import identify_starts
-from robotrial.analysis.wording import count
 from robotrial.core.errors import InputError, unknown
 from robotrial.core.evidence import TRIAL_COLUMNS, Evidence
 from robotrial.core.records import Finding, PolicyRecord
 from robotrial.core.summary import Source
+from robotrial.core.words import counted
 
 _STATUS_RANK = {"scored": 0, "unscored": 1, "pending": 2, "skipped": 3}
 
@@ -168,7 +168,7 @@ def _count_reruns_once(
 
 
 def _pooled_finding(entrant: Entrant, reruns: int) -> Finding:
-    once = f" It counts {count(reruns, 'trial')} that ran again only once." if reruns else ""
+    once = f" It counts {counted(reruns, 'trial')} that ran again only once." if reruns else ""
     return Finding(
         code="pooled_runs",
         severity="note",

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from robotrial.analysis.samples import Sample
-from robotrial.analysis.wording import count
+from robotrial.core.words import counted
 
 LEAST_OVERLAP = 0.8
 """The share of each side's trials that must have a partner for the rest to be left out."""
@@ -92,15 +92,17 @@ def choose_design(baseline: Sample, candidate: Sample) -> tuple[Contrast, str]:
     shared = contrast(baseline, candidate, paired=True)
     if _overlaps(baseline, shared.baseline) and _overlaps(candidate, shared.candidate):
         chosen = shared
-        reason = f"Both sides ran from the same {count(shared.baseline.distinct_starts, 'start')}."
+        reason = (
+            f"Both sides ran from the same {counted(shared.baseline.distinct_starts, 'start')}."
+        )
         left_out = len(baseline) + len(candidate) - len(shared.baseline) - len(shared.candidate)
         if left_out:
-            reason += f" This leaves out {count(left_out, 'trial')} with no partner."
+            reason += f" This leaves out {counted(left_out, 'trial')} with no partner."
     else:
         chosen = Contrast(baseline, candidate, paired=False)
         common = shared.baseline.distinct_starts
         reason = (
-            f"The two sides share only {count(common, 'start')}, too few to pair."
+            f"The two sides share only {counted(common, 'start')}, too few to pair."
             if common
             else "No start is known to be shared."
         )

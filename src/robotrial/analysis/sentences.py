@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from robotrial.analysis.attribution import attribute, in_words
 from robotrial.analysis.estimates import ALPHA
 from robotrial.analysis.matches import Match
-from robotrial.analysis.wording import change, count, listing, points, signed, under
+from robotrial.analysis.wording import change, listing, points, signed, under
 from robotrial.core.records import Finding
 from robotrial.core.summary import Comparison, Difference
+from robotrial.core.words import counted
 
 _NO_DIFFERENCE = 0.001
 _WORTH_FINDING = 0.05
@@ -37,7 +38,7 @@ def sentence(match: Match, found: Comparison) -> str:
     if progress:
         parts = [_on_progress(found, progress), f"On success, {parts[0]}"]
     elif found.stopped_after and found.verdict != "undecided":
-        parts.append(f"This was decided after {count(found.stopped_after, 'pair')}.")
+        parts.append(f"This was decided after {counted(found.stopped_after, 'pair')}.")
     if found.direction_only or (progress and progress.direction_only):
         parts.append("Where the interval holds 0, the test settles the direction but not the size.")
     if _reversed_by_weighting(found):
@@ -47,12 +48,12 @@ def sentence(match: Match, found: Comparison) -> str:
 
 def _what_is_lacking(match: Match, found: Comparison, difference: float) -> Iterator[str]:
     if found.verdict == "undecided" and match.contrast.missing:
-        yield f"This allows for {count(match.contrast.missing, 'trial')} with no outcome."
+        yield f"This allows for {counted(match.contrast.missing, 'trial')} with no outcome."
     elif found.trials_needed and not found.stopped_after:
         fresh = ", all from different starts" if match.contrast.clustered else ""
         yield (
             f"To detect {points(sought_difference(difference))}, a new study needs about "
-            f"{count(found.trials_needed, 'trial')} for each policy{fresh}."
+            f"{counted(found.trials_needed, 'trial')} for each policy{fresh}."
         )
 
 
@@ -62,7 +63,7 @@ def _on_progress(found: Comparison, progress: Difference) -> str:
         return f"On progress, {found.candidate} against {found.baseline} is undecided: {figures}."
     return (
         f"On progress, {found.candidate} is {progress.verdict} than {found.baseline}: {figures}, "
-        f"decided after {count(found.stopped_after, 'pair')}."
+        f"decided after {counted(found.stopped_after, 'pair')}."
     )
 
 

@@ -10,10 +10,6 @@ from robotrial.core.trial import NOMINAL
 _MOST_LISTED = 6
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def percent(rate: float) -> str:
     return f"{_hundredths(rate)}%"
 

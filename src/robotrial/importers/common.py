@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from robotrial.core.errors import InputError
 from robotrial.core.evidence import TRIAL_COLUMNS, trial_table
 from robotrial.core.records import Finding
+from robotrial.core.words import counted
 from robotrial.importers.limits import MOST_GROUPS, MOST_TRIALS
 
 Count = Annotated[int, Field(ge=0, lt=2**63)]
@@ -64,11 +65,6 @@ def listed(items: Sequence[object], most: int = _MOST_LISTED) -> str:
     """The first few items, and how many more there are."""
     more = f" and {len(items) - most:,} more" if len(items) > most else ""
     return ", ".join(str(item) for item in items[:most]) + more
-
-
-def counted(number: int, noun: str) -> str:
-    """'1 row' or '2 rows'."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def limit_trials(trials: float) -> None:

@@ -33,6 +33,11 @@ _FORMS = (
 )
 
 
+def is_built_in(entry: PolicyEntry) -> bool:
+    """Whether it comes with the environment, and so needs the benchmark to load."""
+    return not entry.live and entry.policy.partition(":")[0] in BUILT_IN
+
+
 def load_model(
     entry: PolicyEntry, benchmark: Benchmark | None = None, spec: Spec | None = None
 ) -> Model:

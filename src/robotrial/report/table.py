@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from robotrial.core.summary import Interval
-from robotrial.report.wording import ABSENT, counted
+from robotrial.core.words import counted
+from robotrial.report.wording import ABSENT
 
 Item = TypeVar("Item")
 

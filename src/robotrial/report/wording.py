@@ -6,6 +6,7 @@ import re
 
 from robotrial.core.summary import Comparison, Interval, Result, Summary
 from robotrial.core.trial import NOMINAL
+from robotrial.core.words import counted
 
 UNKNOWN = "unknown"
 ABSENT = "n/a"
@@ -59,11 +60,6 @@ def milliseconds(value: float | None) -> str:
     if value is None:
         return ABSENT
     return f"{value:,.0f} ms" if value >= 100 else f"{value:.3g} ms"
-
-
-def counted(count: int, noun: str) -> str:
-    """A count with its noun, which must take a plain -s."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def spaced(code: str) -> str:

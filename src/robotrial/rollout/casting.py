@@ -13,7 +13,8 @@ from robotrial.core.policy import Observation
 from robotrial.core.records import Finding, PolicyRecord
 from robotrial.core.spec import Spec
 from robotrial.core.study import PolicyEntry, Study
-from robotrial.policies.loading import BUILT_IN, load_model
+from robotrial.core.words import counted
+from robotrial.policies.loading import is_built_in, load_model
 from robotrial.rollout.clock import delay_steps
 from robotrial.rollout.crew import Crew, without_object
 from robotrial.rollout.hosts import Host, LiveHost, ProcessHost, answer_live
@@ -51,11 +52,7 @@ def cast(study: Study, crew: Crew, spec: Spec, *, scored: bool) -> list[Role]:
 
 
 def _is_loaded_by_us(entry: PolicyEntry) -> bool:
-    return (
-        not entry.live
-        and entry.policy.partition(":")[0] not in BUILT_IN
-        and "://" not in entry.policy
-    )
+    return not entry.live and not is_built_in(entry) and "://" not in entry.policy
 
 
 class _Audition:
@@ -143,7 +140,7 @@ class _Audition:
         )
 
     def _check_chunks(self, length: int, asked: int | None, ensemble: float | None) -> None:
-        has = f"{self._entry.name!r} gives {length} action{'s' * (length > 1)} a call"
+        has = f"{self._entry.name!r} gives {counted(length, 'action')} a call"
         if asked and asked > length:
             raise InputError(f"{has}, so it cannot execute {asked}. Lower its `action_steps`.")
         if ensemble is not None and (asked or 1) >= length:

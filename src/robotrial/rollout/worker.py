@@ -24,7 +24,7 @@ from robotrial.core.user_code import explain
 from robotrial.envs import open_benchmark
 from robotrial.physics.opengl import choose_backend, current_renderer
 from robotrial.policies.identity import announced_identity
-from robotrial.policies.loading import BUILT_IN, load_model
+from robotrial.policies.loading import is_built_in, load_model
 from robotrial.policies.model import Model
 from robotrial.rollout.carryover import Answerer, guarded
 from robotrial.rollout.footprint import Footprint, measure_footprint
@@ -68,7 +68,7 @@ class Worker:
         )
 
     def load(self, entry: PolicyEntry, spec: Spec) -> Traits:
-        benchmark = self._stage.benchmark if entry.policy.partition(":")[0] in BUILT_IN else None
+        benchmark = self._stage.benchmark if is_built_in(entry) else None
         self._pulse.beat(Phase.LOADING)
         mapped = build_mapping(entry.mapping or (), spec).spec
         self._loaders[entry.name] = partial(load_model, entry, benchmark, mapped)

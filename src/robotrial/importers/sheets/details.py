@@ -9,7 +9,8 @@ import polars as pl
 
 from robotrial.core.errors import InputError
 from robotrial.core.records import Finding
-from robotrial.importers.common import counted, quoted
+from robotrial.core.words import counted
+from robotrial.importers.common import quoted
 from robotrial.importers.sheets.numbers import decimals, whole_numbers
 from robotrial.importers.sheets.roles import Roles
 from robotrial.importers.sheets.table import ROW, Table

@@ -9,7 +9,8 @@ from dataclasses import replace
 import polars as pl
 
 from robotrial.core.records import Finding
-from robotrial.importers.common import contradiction, counted, listed, quoted
+from robotrial.core.words import counted
+from robotrial.importers.common import contradiction, listed, quoted
 from robotrial.importers.sheets.counts import size_column
 from robotrial.importers.sheets.numbers import FRACTION, decimals, whole_numbers
 from robotrial.importers.sheets.roles import Roles

@@ -9,7 +9,8 @@ import polars as pl
 from robotrial.core.errors import InputError
 from robotrial.core.evidence import UNNAMED_TASK, Evidence, trial_table
 from robotrial.core.records import Finding, PolicyRecord
-from robotrial.importers.common import counted, limit_trials, listed, names_in, quoted
+from robotrial.core.words import counted
+from robotrial.importers.common import limit_trials, listed, names_in, quoted
 from robotrial.importers.sheets import counts, details, labels, totals
 from robotrial.importers.sheets.options import Options
 from robotrial.importers.sheets.outcomes import Codes
