@@ -43,14 +43,15 @@ bench: .venv/.dev .venvs/sims/.ready
 	touch $@
 
 .venv/.dev: .venv/.base constraints/tools.txt
-	$(BIN)/pip install -q -c constraints/tools.txt -e ".[dev,serve,test]"
+	$(BIN)/pip install -q -c constraints/tools.txt -e ".[dev,test,hdf5,zarr,rlds,hub,real,serve]"
 	touch $@
 
 # Each of these pins MuJoCo, NumPy or Python in a way that the others cannot live with.
-sims := -e ".[test,metaworld,fetch,pusht,aloha,robosuite]"
+sims := -e ".[test,metaworld,fetch,pusht,aloha,robosuite,hdf5,zarr]"
 peers := -e ".[test,serve]" vla-eval openpi-client openpi-server msgpack-numpy
 libero := -e ".[test,serve,libero]"
-lerobot := -e ".[test,serve,pusht,lerobot]" "lerobot[dataset,diffusion,smolvla]"
+lerobot := -e ".[test,serve,real,pusht,lerobot]" \
+	"lerobot[dataset,diffusion,smolvla,fastwam,lingbot-va,feetech]"
 
 .venvs/%/.ready: pyproject.toml constraints/%.txt
 	$(if $(filter lerobot,$*),$(PYTHON_LEROBOT),$(PYTHON)) -m venv .venvs/$*

@@ -8,16 +8,25 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from robotrial.api.axes import axes as axes
+    from robotrial.api.check import check as check
     from robotrial.api.demo import demo as demo
     from robotrial.api.film import film as film
     from robotrial.api.init import init as init
     from robotrial.api.latency import latency as latency
+    from robotrial.api.offline import offline as offline
     from robotrial.api.plan import plan as plan
+    from robotrial.api.real import real as real
+    from robotrial.api.real import unblind as unblind
     from robotrial.api.results import compare as compare
     from robotrial.api.results import export as export
     from robotrial.api.results import report as report
     from robotrial.api.run import run as run
     from robotrial.api.serve import serve as serve
+    from robotrial.api.world import check_world_model as check_world_model
+    from robotrial.api.world import world as world
+    from robotrial.axes import Axis as Axis
+    from robotrial.core.dataset import Episode as Episode
     from robotrial.core.environment import Benchmark as Benchmark
     from robotrial.core.environment import Environment as Environment
     from robotrial.core.environment import Incident as Incident
@@ -30,6 +39,7 @@ if TYPE_CHECKING:
     from robotrial.core.errors import RigFault as RigFault
     from robotrial.core.errors import RobotrialError as RobotrialError
     from robotrial.core.errors import RunStopped as RunStopped
+    from robotrial.core.policy import Future as Future
     from robotrial.core.policy import Observation as Observation
     from robotrial.core.policy import Policy as Policy
     from robotrial.core.policy import Prediction as Prediction
@@ -40,26 +50,37 @@ if TYPE_CHECKING:
     from robotrial.core.study import PolicyEntry as PolicyEntry
     from robotrial.core.study import Study as Study
     from robotrial.core.summary import Summary as Summary
+    from robotrial.core.world import WorldActionModel as WorldActionModel
+    from robotrial.datasets import open_dataset as open_dataset
     from robotrial.envs import check_environment as check_environment
     from robotrial.store import read_steps as read_steps
 
 # Imported on first use, so that `--help` and each worker pay only for what they need.
 _HOMES = {
+    "api.axes": ["axes"],
+    "api.check": ["check"],
     "api.demo": ["demo"],
     "api.film": ["film"],
     "api.init": ["init"],
     "api.latency": ["latency"],
+    "api.offline": ["offline"],
     "api.plan": ["plan"],
+    "api.real": ["real", "unblind"],
     "api.results": ["compare", "export", "report"],
     "api.run": ["run"],
     "api.serve": ["serve"],
+    "api.world": ["check_world_model", "world"],
+    "axes": ["Axis"],
+    "core.dataset": ["Episode"],
     "core.environment": ["Benchmark", "Environment", "Incident", "Scene", "Start", "Step", "Task"],
     "core.errors": ["InputError", "PolicyFault", "RigFault", "RobotrialError", "RunStopped"],
-    "core.policy": ["Observation", "Policy", "Prediction"],
+    "core.policy": ["Future", "Observation", "Policy", "Prediction"],
     "core.spec": ["Layout", "Part", "Spec"],
     "core.steps": ["Steps"],
     "core.study": ["PolicyEntry", "Study"],
     "core.summary": ["Summary"],
+    "core.world": ["WorldActionModel"],
+    "datasets": ["open_dataset"],
     "envs": ["check_environment"],
     "store": ["read_steps"],
 }

@@ -15,7 +15,9 @@ from robotrial.core.study import PolicyEntry, Study, parse_study
 _MOST_BYTES = 1 << 20
 _MOST_VALUES = 200_000
 # A flag that may be repeated is singular, and its key is plural. Both spellings work.
-_PLURALS = {"policy": "policies", "task": "tasks", "env_arg": "env_args", "device": "devices"}
+_PLURALS = {"policy": "policies", "axis": "axes"} | {
+    name: f"{name}s" for name in ("task", "env_arg", "device")
+}
 
 
 class _Loader(yaml.SafeLoader):

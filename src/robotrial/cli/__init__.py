@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from robotrial.cli import results, running, tools
+from robotrial.cli import axes, check, offline, real, results, running, tools, world
 from robotrial.cli.output import BAD_INPUT, INCOMPLETE
 from robotrial.core.errors import RobotrialError, RunStopped
 
@@ -23,6 +23,7 @@ app = typer.Typer(
 )
 for _command in (
     *(running.demo, running.init, running.run),
+    *(*check.COMMANDS, *offline.COMMANDS, *axes.COMMANDS, *world.COMMANDS, *real.COMMANDS),
     *(results.report, results.compare, results.film, results.export),
     *(tools.plan, running.latency, tools.serve),
 ):

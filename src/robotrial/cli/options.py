@@ -12,6 +12,9 @@ def option(help: str, metavar: str | None = None, name: str | None = None) -> An
     return typer.Option(*([name] if name else []), help=help, metavar=metavar, show_default=False)
 
 
+ENV_HELP = "tabletop, metaworld:MT10, libero:SUITE, gym:MODULE:ID, FILE.py:NAME, …"
+POLICY_HELP = "FILE.py:NAME, lerobot:PATH, openpi://HOST:PORT, expert, idle, random, …"
+
 Texts = list[str] | None
 Json = Annotated[bool, option("Print one JSON summary on standard output.", name="--json")]
 Baseline = Annotated[str | None, option("The policy to compare with. Default: the first.", "NAME")]
@@ -26,6 +29,10 @@ Mapping = Annotated[Texts, option("A preset, or transforms in YAML; [] for none.
 Tasks = Annotated[Texts, option("Only this task. May be repeated.", "NAME")]
 ActionSteps = Annotated[int | None, option("Actions to execute of each chunk.", "N")]
 Threads = Annotated[int | None, option("CPU threads for each copy of a policy. Default: 1.", "N")]
+Axes = Annotated[Texts, option("An axis, a family, all, or a pair A*B. May be repeated.", "AXIS")]
+Dataset = Annotated[str | None, option("Demonstrations: a file, folder or hub id.", "DATA")]
+TestDataset = Annotated[str | None, option("Held-out demonstrations.", "DATA")]
+Horizon = Annotated[int | None, option("Steps of each chunk to score offline.", "N")]
 Devices = Annotated[str | None, option("GPUs to put a copy of the model on each of.", "0,1")]
 
 
@@ -51,3 +58,27 @@ def listed(texts: Texts | str) -> list[str] | None:
     """Repeated flags, each of which may hold several values between commas."""
     joined = texts if isinstance(texts, str) else ",".join(texts or ())
     return [each.strip() for each in joined.split(",")] if joined else None
+
+
+def policy_entries(
+    policies: Texts, args: Texts, checkpoint: Path | None, identity: str | None, mapping: Texts
+) -> list[dict[str, Any]]:
+    """The policies that the flags describe, as a study lists them."""
+    from robotrial.api.study_file import parse_yaml
+
+    settings: dict[str, Any] = {
+        "args": values(args, "--policy-arg"),
+        "checkpoint": checkpoint,
+        "identity": identity,
+        "mapping": None,
+    }
+    if mapping:
+        parsed = [parse_yaml(text, "--mapping") for text in mapping]
+        settings["mapping"] = [s for p in parsed for s in (p if isinstance(p, list) else [p])]
+    given = {key: value for key, value in settings.items() if value is not None}
+    if given and len(policies or ()) != 1 and not (policies and list(given) == ["mapping"]):
+        raise InputError(
+            "--policy-arg, --checkpoint and --identity go with a single --policy, and --mapping "
+            "with at least one. To set them for each policy, use a study file: robotrial init."
+        )
+    return [{"policy": policy, **given} for policy in policies or ()]

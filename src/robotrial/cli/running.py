@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -10,10 +10,7 @@ import robotrial
 from robotrial.cli import options as shared
 from robotrial.cli.options import Texts, listed, option, values
 from robotrial.cli.output import check_outputs, finish
-from robotrial.core.errors import InputError
 
-_ENV_HELP = "tabletop, metaworld:MT10, libero:SUITE, gym:MODULE:ID, FILE.py:NAME, …"
-_POLICY_HELP = "FILE.py:NAME, lerobot:PATH, openpi://HOST:PORT, expert, idle, random, …"
 _INTERRUPTED = 130
 
 
@@ -33,8 +30,10 @@ def init(file: Annotated[Path, typer.Argument()] = Path("study.yaml")) -> None:
 
 def run(
     study: Annotated[Path | None, typer.Argument(help="A YAML study. Flags override it.")] = None,
-    env: Annotated[str | None, option(_ENV_HELP, "NAME")] = None,
-    policy: Annotated[Texts, option(f"{_POLICY_HELP} May be repeated.", "[NAME=]POLICY")] = None,
+    env: Annotated[str | None, option(shared.ENV_HELP, "NAME")] = None,
+    policy: Annotated[
+        Texts, option(f"{shared.POLICY_HELP} May be repeated.", "[NAME=]POLICY")
+    ] = None,
     trials: Annotated[int | None, option("For each task. Default: 50.", "N")] = None,
     seed: Annotated[int | None, option("Decides the starts. Default: 0.", "N")] = None,
     workers: Annotated[int | None, option("Simulator processes. Default: one a core.", "N")] = None,
@@ -53,6 +52,10 @@ def run(
     action_steps: shared.ActionSteps = None,
     ensemble: Annotated[float | None, option("Temporal ensembling, as in ACT.", "0.01")] = None,
     delay: Annotated[Texts, option("Add a condition with this delay.", "MS|measured")] = None,
+    axis: shared.Axes = None,
+    dataset: shared.Dataset = None,
+    test_dataset: shared.TestDataset = None,
+    horizon: shared.Horizon = None,
     overlap: Annotated[bool, option("Keep moving during a delay.", name="--overlap")] = False,
     stop_early: Annotated[str | None, option("Stop once decided.", "success|progress")] = None,
     baseline: shared.Baseline = None,
@@ -67,7 +70,7 @@ def run(
 ) -> None:
     """Evaluate policies in closed loop. The same command again resumes."""
     check_outputs(as_json, markdown)
-    policies = _entries(policy, policy_arg, checkpoint, identity, mapping)
+    policies = shared.policy_entries(policy, policy_arg, checkpoint, identity, mapping)
     try:
         summary = robotrial.run(
             study,
@@ -85,6 +88,10 @@ def run(
             ensemble=ensemble,
             delay=listed(delay),
             overlap=overlap or None,
+            axes=axis or None,
+            dataset=dataset,
+            test_dataset=test_dataset,
+            horizon=horizon,
             stop_early=stop_early,
             baseline=baseline,
             min_rate=min_rate,
@@ -104,8 +111,8 @@ def run(
 
 
 def latency(
-    env: Annotated[str, option(_ENV_HELP, "NAME")],
-    policy: Annotated[str, option(_POLICY_HELP, "POLICY")],
+    env: Annotated[str, option(shared.ENV_HELP, "NAME")],
+    policy: Annotated[str, option(shared.POLICY_HELP, "POLICY")],
     calls: Annotated[int, option("Calls to time after warm-up. Default: 400.", "N")] = 400,
     control_hz: Annotated[float | None, option("Default: the environment's.", "HZ")] = None,
     task: shared.Tasks = None,
@@ -123,7 +130,7 @@ def latency(
 
     from robotrial.report.timing import print_timing
 
-    [entry] = _entries([policy], policy_arg, checkpoint, None, mapping)
+    [entry] = shared.policy_entries([policy], policy_arg, checkpoint, None, mapping)
     timing = robotrial.latency(
         entry,
         env=env,
@@ -139,26 +146,3 @@ def latency(
         print(timing.model_dump_json(indent=2))
     else:
         print_timing(timing, Console())
-
-
-def _entries(
-    policies: Texts, args: Texts, checkpoint: Path | None, identity: str | None, mapping: Texts
-) -> list[dict[str, Any]]:
-    from robotrial.api.study_file import parse_yaml
-
-    settings: dict[str, Any] = {
-        "args": values(args, "--policy-arg"),
-        "checkpoint": checkpoint,
-        "identity": identity,
-        "mapping": None,
-    }
-    if mapping:
-        parsed = [parse_yaml(text, "--mapping") for text in mapping]
-        settings["mapping"] = [s for p in parsed for s in (p if isinstance(p, list) else [p])]
-    given = {key: value for key, value in settings.items() if value is not None}
-    if given and len(policies or ()) != 1 and not (policies and list(given) == ["mapping"]):
-        raise InputError(
-            "--policy-arg, --checkpoint and --identity go with a single --policy, and --mapping "
-            "with at least one. To set them for each policy, use a study file: robotrial init."
-        )
-    return [{"policy": policy, **given} for policy in policies or ()]

@@ -37,11 +37,25 @@ class Observation:
 
 
 @dataclass(frozen=True)
+class Future:
+    """What a model imagines, in whichever forms it has. Axis 0 of every array is time."""
+
+    offsets: tuple[int, ...]
+    """Control steps from now, ascending and above 0: one for each entry of axis 0."""
+    latent: Array | None = None
+    """In the model's own terms. Where there is one, it is what an injected future is read from."""
+    images: Mapping[str, Array] = field(default_factory=dict)
+    """By camera: time × height × width × 3, uint8. The size may differ from the camera's."""
+    states: Array | None = None
+    """Laid out like `Observation.state`."""
+
+
+@dataclass(frozen=True)
 class Prediction:
     """Actions, with what the model imagined and what that cost."""
 
     actions: Array
-    future: Array | None = None
+    future: Future | None = None
     cost: Mapping[str, float] = field(default_factory=dict)
 
 

@@ -53,6 +53,8 @@ class PolicyRecord(Record):
     code_dirty: bool | None = None
     factors: dict[str, Factor] = {}
     privileged: bool | None = None
+    control: bool = False
+    """The environment's expert, run only to show whether each level of an axis can be solved."""
     cameras: tuple[str, ...] | None = None
     action_steps: int | None = None
     ensemble: float | None = None

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import (
-    BeforeValidator,
     ConfigDict,
     Field,
     JsonValue,
@@ -18,28 +17,16 @@ from pydantic import (
     model_validator,
 )
 
+from robotrial.core.axes import AxisEntry
+from robotrial.core.dataset import DatasetEntry
 from robotrial.core.environment import SuccessRule
 from robotrial.core.errors import InputError, unknown
+from robotrial.core.fields import Amount, Count, Listed, Seed, as_list
+from robotrial.core.real import RealSetup
 from robotrial.core.records import Factor, Record
 
 MOST_TRIALS = 2_000_000
 MOST_WORKERS = 256
-
-
-def _as_list(value: object) -> object:
-    return value if value is None or isinstance(value, list | tuple | range) else [value]
-
-
-def _refuse_bool(value: object) -> object:
-    if isinstance(value, bool):  # YAML reads yes and on as True, which would pass for 1
-        raise ValueError("a number is needed")
-    return value
-
-
-Count = Annotated[int, BeforeValidator(_refuse_bool), Field(ge=1)]
-Amount = Annotated[float, BeforeValidator(_refuse_bool), Field(ge=0, allow_inf_nan=False)]
-Seed = Annotated[int, BeforeValidator(_refuse_bool), Field(ge=0, lt=2**32)]
-Listed = BeforeValidator(_as_list)
 
 
 class PolicyEntry(Record):
@@ -106,6 +93,12 @@ class Study(Record):
     delay: Annotated[tuple[Amount | Literal["measured"], ...], Listed] = ()
     overlap: bool = False
     failure_classes: dict[str, Any] = {}
+    axes: Annotated[tuple[AxisEntry, ...], Listed] = ()
+
+    dataset: DatasetEntry | None = None
+    test_dataset: DatasetEntry | None = None
+    horizon: Count | None = None
+    real: RealSetup | None = None
 
     baseline: str | None = None
     stop_early: Literal["success", "progress"] | None = None
@@ -131,7 +124,7 @@ class Study(Record):
                 {"name": name, **(entry if isinstance(entry, Mapping) else {"policy": entry})}
                 for name, entry in value.items()
             ]
-        return _as_list(value)
+        return as_list(value)
 
     @field_validator("failure_classes")
     @classmethod

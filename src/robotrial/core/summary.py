@@ -5,6 +5,10 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Literal
 
+from robotrial.core.checks import CheckResult
+from robotrial.core.offline import OfflineResult
+from robotrial.core.probes import WorldResult
+from robotrial.core.real import RealResult
 from robotrial.core.records import Finding, PolicyRecord, ProtocolRecord, Provenance, Record
 
 Interval = tuple[float, float]
@@ -220,6 +224,10 @@ class Summary(Record):
     comparisons: tuple[Comparison, ...] = ()
     techniques: tuple[TechniqueComparison, ...] = ()
     effects: tuple[Effect, ...] = ()
+    checks: tuple[CheckResult, ...] = ()
+    offline: tuple[OfflineResult, ...] = ()
+    world: tuple[WorldResult, ...] = ()
+    real: tuple[RealResult, ...] = ()
     gates: tuple[Gate, ...] = ()
     findings: tuple[Finding, ...] = ()
     layers: tuple[Layer, ...] = ()

@@ -34,6 +34,16 @@ class Condition:
     changes: tuple[Change, ...] = ()
     """What may differ from nominal. Only other differences break a comparison."""
     delay: Delay | None = None
+    family: str | None = None
+    """Of its axis: object, layout, scene, camera, language, task or embodiment."""
+    probe: bool = False
+    """It asks whether an input is used at all, so that no drop is the bad news."""
+    parts: tuple[Condition, ...] = ()
+    """Where several axes change at once: the condition of each alone. `axis` names them all."""
+
+    def level_of(self, axis: str) -> float | str | None:
+        """None if that axis is left as it is."""
+        return next((each.level for each in self.parts or (self,) if each.axis == axis), None)
 
     def random_stream(self, start: Start) -> np.random.Generator:
         """Randomness of its own, so that drawing from it moves neither start nor policy."""

@@ -36,7 +36,8 @@ class Phase(IntEnum):
 class Pulse:
     """Written by the process, read by its supervisor. A beat costs no system call."""
 
-    def __init__(self, descriptor: int) -> None:
+    def __init__(self, descriptor: int = -1) -> None:
+        """Without a descriptor, nobody is watching."""
         self._cells = memoryview(mmap.mmap(descriptor, SIZE)).cast("Q")
 
     def beat(self, phase: Phase) -> None:

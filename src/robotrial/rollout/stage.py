@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 
 import numpy as np
 
-from robotrial.core.environment import Benchmark, Environment, Scene
+from robotrial.core.environment import Benchmark, Environment, Scene, Start
 from robotrial.core.errors import InputError, PolicyFault, RobotrialError
 from robotrial.core.inference import Traits
 from robotrial.core.policy import Observation
@@ -16,10 +16,11 @@ from robotrial.core.randomness import globals_restored, with_own_globals
 from robotrial.core.spec import Spec
 from robotrial.core.steps import Steps
 from robotrial.core.study import PolicyEntry, Study
-from robotrial.core.trial import Trial
+from robotrial.core.trial import Condition, Trial
 from robotrial.core.user_code import load_object
 from robotrial.rollout.chunks import ActionQueue
 from robotrial.rollout.clock import SimulatedClock
+from robotrial.rollout.futures import intervene
 from robotrial.rollout.loop import Episode
 from robotrial.rollout.player import Player
 from robotrial.rollout.pulse import Phase, Pulse
@@ -39,6 +40,7 @@ class Stage:
     def __init__(self, study: Study, benchmark: Benchmark, pulse: Pulse) -> None:
         self.benchmark = benchmark
         self.rig = Rig(benchmark)
+        self._spare_rig = Rig(benchmark)
         self._pulse = pulse
         self._tasks = chosen_tasks(study, benchmark)
         self._mappings: dict[tuple[str, str], Mapping] = {}
@@ -59,6 +61,7 @@ class Stage:
         if self.rig.draws_globally(trial.task):  # or its noise would follow the policy's
             submit = globals_restored()(with_own_globals(submit))
         episode = self._episode(attempt, player, submit, env, scene, video)
+        intervene(episode, trial, player.traits, scene, self.spare)
         error = None
         try:
             episode.run(task.max_steps, self._rules.stop_at_success)
@@ -97,24 +100,40 @@ class Stage:
             observations.append(senses.observe()[0])
         return observations
 
-    def replay(self, trial: Trial, fingerprint: str, steps: Steps) -> bytes:
-        """Film a stored trial by applying its actions again. Any departure from it is refused."""
-        env, _, start = self._reset(trial)
-        video = Video(env.spec.control_hz)
+    def walk(
+        self, trial: Trial, fingerprint: str, steps: Steps
+    ) -> Iterator[tuple[int, Environment, Scene]]:
+        """Apply a stored trial's actions again, pausing before each and after the last.
+
+        Any departure from what was stored is refused.
+        """
+        env, scene, start = self._reset(trial)
         for step, (state, action) in enumerate(zip(steps.state, steps.mapped, strict=True)):
             self._pulse.beat(Phase.SETTING_UP)
             now = np.asarray(env.state(), dtype=np.float64)
             same = now.shape == state.shape and np.allclose(now, state, rtol=0, atol=1e-9)
             if start != fingerprint or not same:
                 raise _diverged(trial, step)
-            if step % video.stride == 0:
-                video.add(video_frame(env))
+            yield step, env, scene
             if np.isnan(steps.executed[step]).all():  # this action blew up the physics
-                return video.finish()
+                return
             if bool(env.step(action.copy()).success) != (steps.success[step] == 1):
                 raise _diverged(trial, step)
-        video.add(video_frame(env))
+        yield len(steps.state), env, scene
+
+    def replay(self, trial: Trial, fingerprint: str, steps: Steps) -> bytes:
+        """Film a stored trial."""
+        video = None
+        for step, env, _ in self.walk(trial, fingerprint, steps):
+            video = video or Video(env.spec.control_hz)
+            if step % video.stride == 0 or step == len(steps.state):
+                video.add(video_frame(env))
+        assert video is not None
         return video.finish()
+
+    def spare(self, task: str, condition: Condition, start: Start) -> tuple[Environment, Scene]:
+        """A second environment at this start, in which to try things while a trial is running."""
+        return self._spare_rig.reset(task, start)[:2]
 
     def _reset(self, trial: Trial) -> tuple[Environment, Scene, str]:
         self._pulse.beat(Phase.SETTING_UP)

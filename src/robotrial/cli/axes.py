@@ -1,0 +1,3 @@
+"""The `axes` command."""
+
+COMMANDS = ()

@@ -1,0 +1,3 @@
+"""The `world` command."""
+
+COMMANDS = ()

@@ -1,0 +1,43 @@
+"""The results of layer 1: data and pipeline checks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal
+
+from robotrial.core.dataset import DatasetRecord
+from robotrial.core.layers import LayerResult
+from robotrial.core.records import Finding, PolicyRecord, Record
+
+
+class Check(Record):
+    """One question that was put to the data or the pipeline. Not asked is never passed."""
+
+    name: str
+    outcome: Literal["pass", "warning", "error", "skipped"]
+    evidence: str
+    """What was measured or, if it was skipped, what it would need."""
+    picture: str | None = None
+    """A PNG beside the result."""
+    caption: str | None = None
+
+
+@dataclass
+class Checked:
+    """Checks as they are gathered. Each warning or error has a finding that gives the fix."""
+
+    checks: list[Check] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    pictures: dict[str, bytes] = field(default_factory=dict)
+
+
+class CheckResult(LayerResult):
+    """Every check of one dataset, or of one policy and environment against it."""
+
+    kind: ClassVar[str] = "checks"
+
+    dataset: DatasetRecord
+    test_dataset: DatasetRecord | None = None
+    policy: PolicyRecord | None = None
+    environment: str | None = None
+    checks: tuple[Check, ...]

@@ -1,0 +1,46 @@
+"""The protocol of a world action model (WAM): a policy that also imagines what comes next."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Literal, Protocol
+
+from robotrial.core.policy import Future, Observation, Policy, Prediction
+
+Coupling = Literal["none", "sequential", "joint"]
+"""How the future reaches the actions: not at all, before them, or denoised along with them."""
+
+ABILITIES = ("skip", "inject", "encode", "decode", "dream")
+
+
+class WorldActionModel(Policy, Protocol):
+    """A policy whose `act` gives the actions of `predict`, under seeds that follow `reset`'s.
+
+    Optional attributes:
+        coupling: a `Coupling`. It is a claim, which the probes test.
+        supports: of "skip" and "inject", what `predict` accepts as `future`.
+        sampling: the default of each step count that `predict` takes, by name, such as
+            `{"video_steps": 4, "action_steps": 10}`.
+
+    Optional methods, each an ability of the same name:
+        encode(observation, later) -> Future: what really happened, in the model's own terms, so
+            that it can be injected. `later` has one observation for each of the model's offsets.
+        decode(future) -> Future: the same future with `images` or `states` filled in.
+        dream(observation, prediction) -> Observation: the observation that the prediction
+            implies, its `step` moved on by one of the future's offsets, for predicting from again.
+    """
+
+    def predict(
+        self,
+        observation: Observation,
+        seed: int,
+        future: Future | Literal["own", "skip"] = "own",
+        sampling: Mapping[str, int] | None = None,
+    ) -> Prediction:
+        """Actions, the future that they were chosen with (None for "skip"), and the cost.
+
+        It leaves the model's memory unchanged, and draws all noise from `seed`. The action noise
+        must not depend on whether a future was sampled. Costs that are understood: video_steps,
+        action_steps, network_calls, tokens, cache_bytes, cache_hits. A model with no `supports`
+        and no `sampling` need take only the first two arguments.
+        """
