@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
 
 from robotrial.core.errors import RobotrialError
 from robotrial.core.policy import Observation
 from robotrial.core.spec import Array, Spec
+from robotrial.core.world import Coupling, Treatment
 
 LARGEST_BATCH = 64
 
@@ -29,6 +30,10 @@ class Traits:
     remote: bool = False
     shares_state: bool = False
     """Every copy talks to one server with one state, so only one trial may run at a time."""
+    abilities: frozenset[str] = frozenset()
+    """Of a world action model: "predict", and any of `core.world.ABILITIES`."""
+    coupling: Coupling | None = None
+    sampling: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass(slots=True)
@@ -41,6 +46,10 @@ class Request:
     observation: Observation
     seen: tuple[tuple[Observation, Array | None], ...] = ()
     """For a policy that `observes`: each step since the last call, with the action before it."""
+    treatment: Treatment | None = None
+    """With one, a world action model answers by `predict`, under a seed that the request fixes."""
+    rehearsal: bool = False
+    """It belongs to another episode, played before the trial's own. A reset parts the two."""
 
 
 @dataclass(slots=True)
@@ -53,6 +62,8 @@ class Answer:
     warmup: bool = False
     aside_ms: float = 0.0
     """Spent on robotrial's own checks before the call, and so no part of its round trip."""
+    offsets: tuple[int, ...] = ()
+    """For a request with a treatment: those of the future that came with the actions."""
 
 
 class Turns:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from robotrial.core.policy import Future, Observation, Policy, Prediction
@@ -11,6 +12,30 @@ Coupling = Literal["none", "sequential", "joint"]
 """How the future reaches the actions: not at all, before them, or denoised along with them."""
 
 ABILITIES = ("skip", "inject", "encode", "decode", "dream")
+
+TREATMENTS = {
+    "action-only": ("skip",),
+    "own": ("inject",),
+    "donor": ("inject", "encode"),
+    "masked": ("inject",),
+    "shuffled": ("inject",),
+    "true": ("inject", "encode"),
+}
+"""The levels of the axis `future`, and the abilities that each needs."""
+
+STEP_COUNTS = ("video_steps", "action_steps")
+"""The keys of `sampling` that are axes too."""
+
+
+@dataclass(frozen=True)
+class Treatment:
+    """What one call does to the future. The default leaves it to the model."""
+
+    future: str | None = None
+    """One of `TREATMENTS`."""
+    sampling: Mapping[str, int] = field(default_factory=dict)
+    real: tuple[Observation, ...] = ()
+    """For "donor" and "true": a real moment, then one observation for each offset after it."""
 
 
 class WorldActionModel(Policy, Protocol):
@@ -21,6 +46,8 @@ class WorldActionModel(Policy, Protocol):
         supports: of "skip" and "inject", what `predict` accepts as `future`.
         sampling: the default of each step count that `predict` takes, by name, such as
             `{"video_steps": 4, "action_steps": 10}`.
+        abilities: "predict" and any of `ABILITIES`, in place of what `supports` and the methods
+            say. It is for a wrapper that has every method, whatever the model inside can do.
 
     Optional methods, each an ability of the same name:
         encode(observation, later) -> Future: what really happened, in the model's own terms, so

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from numbers import Integral
 from types import ModuleType
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
-from robotrial.core.errors import InputError
+from robotrial.core.errors import InputError, unknown
 from robotrial.core.inference import Traits
 from robotrial.core.spec import Spec
+from robotrial.core.world import ABILITIES, Coupling
 
 _GENERATORS = ("Generator", "RandomState", "Random", "PRNGKeyArray")
 _DEEPEST_PART = 3
@@ -55,6 +56,7 @@ def read_traits(policy: Any, stateless: bool | None) -> Traits:
             "write it as a float; if it means something else, rename it."
         )
     weighs = isinstance(ensemble, float) or (type(ensemble) is int and ensemble == 0)
+    abilities = _abilities(policy)
     return Traits(
         cameras=_names(policy, "cameras"),
         depth=_names(policy, "depth") or (),
@@ -68,7 +70,54 @@ def read_traits(policy: Any, stateless: bool | None) -> Traits:
         observes=observes,
         remote=_flag(policy, "remote"),
         shares_state=_flag(policy, "shares_state") and not stateless,
+        abilities=abilities,
+        coupling=_coupling(policy) if abilities else None,
+        sampling=_sampling(policy) if abilities else {},
     )
+
+
+def _abilities(policy: Any) -> frozenset[str]:
+    """Many libraries' models have a `predict`, but only a world action model's takes a seed."""
+    if (predict := method(policy, "predict")) is None:
+        return frozenset()
+    if (declared := _names(policy, "abilities")) is not None:
+        known = (
+            _among(declared, ("predict", *ABILITIES), "ability") if "predict" in declared else ()
+        )
+        return frozenset(known)
+    try:
+        if "seed" not in inspect.signature(predict).parameters:
+            return frozenset()
+    except ValueError:  # compiled code does not say
+        return frozenset()
+    supports = _among(_names(policy, "supports") or (), ABILITIES, "name in `supports`:")
+    methods = (name for name in ("encode", "decode", "dream") if method(policy, name))
+    return frozenset({"predict", *methods} | {"skip", "inject"}.intersection(supports))
+
+
+def _among(names: tuple[str, ...], choices: tuple[str, ...], kind: str) -> tuple[str, ...]:
+    for name in names:
+        if name not in choices:
+            raise unknown(kind, name, choices)
+    return names
+
+
+def _coupling(policy: Any) -> Coupling | None:
+    coupling: Any = getattr(policy, "coupling", None)
+    if not isinstance(coupling, str):
+        return None
+    _among((coupling,), get_args(Coupling), "coupling")
+    return coupling  # type: ignore[return-value]
+
+
+def _sampling(policy: Any) -> dict[str, int]:
+    sampling = getattr(policy, "sampling", None)
+    if not isinstance(sampling, Mapping):
+        return {}
+    for name, steps in sampling.items():
+        if isinstance(steps, bool) or not isinstance(steps, Integral) or int(steps) < 1:
+            raise InputError(f"`sampling` holds step counts from 1 up, but {name!r} is {steps!r}.")
+    return {str(name): int(steps) for name, steps in sampling.items()}
 
 
 def has_own_generator(policy: Any) -> bool:

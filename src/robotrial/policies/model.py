@@ -8,14 +8,12 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-import numpy as np
-
 from robotrial.core.errors import PolicyFault, RigFault, RobotrialError
 from robotrial.core.inference import Answer, Request
 from robotrial.core.policy import Prediction
 from robotrial.core.randomness import seed_globals
-from robotrial.core.spec import Array
 from robotrial.core.user_code import explain
+from robotrial.policies.imagining import Imaginer, call_seed, to_chunk
 from robotrial.policies.members import method, read_traits, reset_of
 
 WARMUP_CALLS = 2
@@ -55,19 +53,23 @@ class Model:
 
     def answer(self, requests: Sequence[Request]) -> list[Answer]:
         """Answer requests that `Turns` let through together. Faults are returned, not raised."""
+        if len(requests) > 1 and any(request.treatment for request in requests):
+            return [self.answer([request])[0] for request in requests]  # `predict` has no batches
         warmup = self.warming_up or len(requests) not in self._batch_sizes
         self._calls += 1
         self._batch_sizes.add(len(requests))
         try:
             self._prepare(requests)
+            if requests[0].treatment is not None:
+                return [self._treated(requests[0], warmup)]
             begin = perf_counter()
             outputs = self._call(requests)
-            chunks = [_to_chunk(output) for output in outputs]  # waits for the device
+            chunks = [to_chunk(output) for output in outputs]  # waits for the device
             elapsed = (perf_counter() - begin) * 1000
         except (Exception, SystemExit) as error:
             if len(requests) > 1:  # one trial's fault must not fail the others of its batch
                 return [self.answer([request])[0] for request in requests]
-            return [Answer(_blame(error))]
+            return [Answer(blame(error))]
         transits = [_transit_ms(output) for output in outputs]
         return [
             Answer(chunk, elapsed - transit, transit, warmup)
@@ -89,16 +91,29 @@ class Model:
 
     def _prepare(self, requests: Sequence[Request]) -> None:
         first = requests[0]
-        if first.trial != self._trial:
+        if (first.trial, first.rehearsal) != self._trial:
             seed_globals(first.seed)
             if self._reset:
                 self._reset(first.seed)
-            self._trial = first.trial
+            self._trial = first.trial, first.rehearsal
         if self.traits.stateless:
             # Calls of different trials interleave, so each needs a stream of its own.
             seed_globals(first.seed + 1_000_003 * first.observation.step)
         for observation, executed in first.seen:
             self.policy.observe(observation, executed)
+
+    def _treated(self, request: Request, warmup: bool) -> Answer:
+        """Only the call that gives the actions is timed, not the making of its future."""
+        assert request.treatment is not None
+        imaginer, begin = Imaginer(self.policy, self.traits), perf_counter()
+        observation = request.observation
+        seed = call_seed(request.seed, observation.step)
+        future = imaginer.future_for(request.treatment, observation, seed)
+        given = imaginer.predict(observation, seed, future, request.treatment.sampling)
+        elapsed, transit = imaginer.latency_ms, _transit_ms(given)
+        aside = (perf_counter() - begin) * 1000 - elapsed
+        offsets = given.future.offsets if given.future else ()
+        return Answer(given.actions, elapsed - transit, transit, warmup, aside, offsets)
 
     def _call(self, requests: Sequence[Request]) -> Sequence[Any]:
         if len(requests) == 1:
@@ -109,26 +124,11 @@ class Model:
         return outputs
 
 
-def _to_chunk(output: Any) -> Array | PolicyFault:
-    actions = output.actions if isinstance(output, Prediction) else output
-    if hasattr(actions, "detach"):
-        actions = actions.detach().cpu().double().numpy()
-    try:
-        chunk = np.array(actions, dtype=np.float64, ndmin=2)
-    except (TypeError, ValueError):
-        chunk = None
-    if chunk is None or actions is None:
-        return PolicyFault(f"The policy returned a {type(actions).__name__}, not an array.")
-    if not np.isfinite(chunk).all():
-        return PolicyFault("The policy's action has NaN or infinite values.")
-    return chunk
-
-
 def _transit_ms(output: Any) -> float:
     return output.cost.get("transit_ms", 0.0) if isinstance(output, Prediction) else 0.0
 
 
-def _blame(error: BaseException) -> RobotrialError:
+def blame(error: BaseException) -> RobotrialError:
     """A lost server or a full memory says nothing about the policy; anything else is its fault."""
     if isinstance(error, RobotrialError):
         return error
