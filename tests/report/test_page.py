@@ -13,7 +13,7 @@ from report.made_up import HOSTILE, outcomes, sheet, write_run
 
 from robotrial.analysis import analyse
 from robotrial.core.errors import InputError
-from robotrial.report import charts, gallery, media, provenance, trial_list
+from robotrial.report import charts, curves, gallery, media, provenance, trial_list
 from robotrial.report.page import write_report
 
 
@@ -146,13 +146,14 @@ def test_a_capped_list_says_so_and_keeps_every_policy_and_video(tmp_path, monkey
 
 def test_success_against_delay_starts_from_nominal_and_follows_the_theme(tmp_path):
     summary = write_run(tmp_path, delays=(200, 50)).summary
-    chart = charts.success_against_delay(summary, {"old": 0, "new": 1})
-    assert [(line.policy, line.x, line.rates) for line in chart.lines] == [
+    plot = curves.success_against_delay(summary)
+    svg = charts.draw(plot, {"old": 0, "new": 1})
+    assert [(line.name, line.x, line.y) for line in plot.series] == [
         ("old", (0, 50, 200), (0.3, 0, 0)),
         ("new", (0, 50, 200), (0.9, 0, 0)),
     ]
-    assert "var(--series-1)" in chart.svg
-    assert not re.search(r"(fill|stroke): #", chart.svg)
+    assert "var(--series-1)" in svg
+    assert not re.search(r"(fill|stroke): #", svg)
 
 
 def test_neither_names_nor_the_users_plot_style_upset_the_charts(tmp_path):

@@ -12,13 +12,16 @@ from robotrial.analysis.comparisons import compare, letters
 from robotrial.analysis.effects import effects
 from robotrial.analysis.findings import trial_findings
 from robotrial.analysis.gates import check_gates, gated_arms, margin_gate, rate_gate, withhold
-from robotrial.analysis.layers import layers
+from robotrial.analysis.layers import with_layers
 from robotrial.analysis.matches import Match, Matchmaker
 from robotrial.analysis.merge import merge
+from robotrial.analysis.real import real_results
 from robotrial.analysis.results import describe
 from robotrial.analysis.sentences import cautions
 from robotrial.analysis.techniques import compare_techniques
-from robotrial.core.evidence import Evidence
+from robotrial.core.errors import InputError
+from robotrial.core.evidence import Evidence, trial_table
+from robotrial.core.layers import LayerResult
 from robotrial.core.summary import Comparison, Gate, Result, Summary
 from robotrial.core.trial import NOMINAL
 
@@ -37,6 +40,7 @@ class Analysis:
 
 def analyse(
     sources: Sequence[Evidence],
+    measured: Sequence[LayerResult] = (),
     *,
     baseline: str | None = None,
     min_rate: float | None = None,
@@ -47,6 +51,12 @@ def analyse(
     The baseline is the one given, else the one that a source declares, else the first policy.
     `min_rate` and `margin` are fractions; docs/comparing.md says what they require.
     """
+    if measured and not sources:
+        if (baseline, min_rate, margin) != (None, None, None):
+            raise InputError("A baseline and gates are about trials, and these results have none.")
+        nothing = trial_table(pl.DataFrame(schema={"policy": pl.String, "success": pl.Boolean}))
+        trials = nothing.with_columns(row=pl.col("trial"), source=pl.col("trial"))
+        return Analysis(with_layers(Summary(complete=True, results=()), measured), trials, ())
     merged = merge(sources, baseline)
     check_gates(min_rate, margin, len(merged.entrants))
     by_name = split_arms(merged)
@@ -58,7 +68,9 @@ def analyse(
         if arm.policy != merged.baseline and (merged.baseline, arm.condition) in by_name
     ]
     comparisons = compare(matches, merged.trials)
+    real, real_findings = real_results(merged)
     findings = [
+        *real_findings,
         *(finding for source in sources for finding in source.findings),
         *merged.findings,
         *trial_findings(merged, arms),
@@ -67,7 +79,6 @@ def analyse(
     gates = _gates(arms, matches, merged.baseline, min_rate, margin)
     discredited = any(finding.severity == "error" for finding in findings)
     nominal = [arm for arm in arms if arm.condition == NOMINAL.name]
-    order = ["error", "warning", "note"]
     summary = Summary(
         complete=not any(arm.success.missing for arm in arms),
         results=tuple(_results(arms, merged.trials, matchmaker, comparisons)),
@@ -75,11 +86,11 @@ def analyse(
         techniques=compare_techniques(nominal, merged.baseline, matchmaker),
         effects=effects(by_name),
         gates=tuple(map(withhold, gates) if discredited else gates),
-        findings=tuple(sorted(dict.fromkeys(findings), key=lambda f: order.index(f.severity))),
-        layers=layers(merged.sources),
+        real=real,
+        findings=tuple(findings),
         sources=merged.sources,
     )
-    return Analysis(summary, merged.trials, merged.evidence)
+    return Analysis(with_layers(summary, measured), merged.trials, merged.evidence)
 
 
 def _results(

@@ -8,7 +8,7 @@ from importlib import import_module
 from pathlib import Path
 
 from robotrial.analysis import Analysis, analyse
-from robotrial.api.sources import SheetOptions, SourcePath, read_sources
+from robotrial.api.sources import SheetOptions, SourcePath, read_layers, read_sources
 from robotrial.core.errors import InputError
 from robotrial.core.seeds import digest
 from robotrial.core.summary import Summary
@@ -72,8 +72,8 @@ def _report(
     from robotrial.report.page import write_report
 
     def analysed() -> Analysis:
-        evidence = read_sources(sources, options)
-        return analyse(evidence, baseline=baseline, min_rate=min_rate, margin=margin)
+        evidence, layers = read_sources(sources, options), read_layers(sources)
+        return analyse(evidence, layers, baseline=baseline, min_rate=min_rate, margin=margin)
 
     if film < 0:
         raise InputError(f"--film is a number of starts, not {film}.")
@@ -129,7 +129,9 @@ def _film_disagreements(analysis: Analysis, count: int) -> None:
 def _page(summary: Summary, sources: Sequence[SourcePath], out: Path | str | None) -> Path:
     if out is not None:
         return Path(out) if Path(out).suffix.lower() == ".html" else Path(out) / paths.REPORT
-    if len(summary.sources) == 1 and summary.sources[0].folder:
-        return summary.sources[0].folder / paths.REPORT
+    if len(sources) == 1:
+        folder = summary.sources[0].folder if summary.sources else Path(sources[0])
+        if folder:
+            return folder / paths.REPORT
     key = digest([Path(source).resolve() for source in sources])
     return paths.RUNS / f"report-{key[:8]}" / paths.REPORT

@@ -11,6 +11,8 @@ import polars as pl
 from robotrial import importers, store
 from robotrial.core.errors import InputError
 from robotrial.core.evidence import Evidence
+from robotrial.core.layers import LayerResult
+from robotrial.store.layers import has_results, read_results
 
 SourcePath = Path | str
 
@@ -26,14 +28,21 @@ class SheetOptions:
 
 
 def read_sources(sources: Sequence[SourcePath], options: SheetOptions) -> list[Evidence]:
-    """Each source is a path, or NAME=PATH to name the one policy in it."""
+    """The trials. Each source is a path, or NAME=PATH to name the one policy in it."""
     if not sources:
         raise InputError("Give at least one run folder, results file or sheet.")
     named = [_split(source) for source in sources]
     given = options.columns or options.success_values or options.failure_values or options.sheet
     if given and not any(importers.is_sheet(path) for _, path in named):
         raise InputError("--column, --sheet and the outcome values are for sheets; none is here.")
-    return [_renamed(_read(path, options), name) for name, path in named]
+    with_trials = [(n, p) for n, p in named if store.is_run_folder(p) or not has_results(p)]
+    return [_renamed(_read(path, options), name) for name, path in with_trials]
+
+
+def read_layers(sources: Sequence[SourcePath]) -> list[LayerResult]:
+    """The checks, offline metrics and probes that the sources hold besides trials."""
+    folders = dict.fromkeys(_split(source)[1].resolve() for source in sources)
+    return [result for folder in folders for result in read_results(folder)]
 
 
 def _split(source: SourcePath) -> tuple[str | None, Path]:

@@ -14,7 +14,7 @@ from robotrial.core.errors import RobotrialError, RunStopped
 
 app = typer.Typer(
     help="Evaluate robot policies: whether they work, how sure you can be, and why they fail.",
-    epilog="Exit status: 0 done; 1 a gate failed; 2 bad input; 3 incomplete, or a gate undecided.",
+    epilog="Exit status: 0 done; 1 a check or gate failed; 2 bad input; 3 incomplete or undecided.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

@@ -35,7 +35,8 @@ def finish(summary: Summary, as_json: bool, markdown: Path | None = None) -> Non
     if markdown is not None:
         _write_markdown(summary, markdown)
     outcomes = {gate.outcome for gate in summary.gates}
-    if "fail" in outcomes:
+    checked = (finding for result in summary.checks for finding in result.findings)
+    if "fail" in outcomes or any(finding.severity == "error" for finding in checked):
         raise typer.Exit(GATE_FAILED)
     if "undecided" in outcomes or not summary.complete:
         raise typer.Exit(INCOMPLETE)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -66,6 +66,15 @@ class Exhibits:
 
 
 @dataclass(frozen=True)
+class Lineups:
+    """Videos of one sampled start, nominal beside these conditions. Only the page shows them."""
+
+    title: str
+    conditions: tuple[str, ...]
+    caption: str = ""
+
+
+@dataclass(frozen=True)
 class Details:
     """Blocks that the page folds away under a title, and the terminal leaves out."""
 
@@ -73,7 +82,7 @@ class Details:
     blocks: Sequence[Block]
 
 
-Block = Table | Forest | Plot | Exhibits | Details
+Block = Table | Forest | Plot | Exhibits | Lineups | Details
 
 
 @dataclass(frozen=True)
@@ -85,3 +94,14 @@ class Section:
     sentences: Sequence[str] = ()
     """What was found, in plain words. The first also opens a report that has no trials."""
     blocks: Sequence[Block] = ()
+
+    def tables(self) -> list[Table]:
+        """Those that are not folded away, for output that is only text."""
+        found = (block.table if isinstance(block, Forest) else block for block in self.blocks)
+        return [table for table in found if isinstance(table, Table) and table]
+
+
+def unfolded(blocks: Sequence[Block]) -> Iterator[Block]:
+    """Every block, with those inside `Details`."""
+    for block in blocks:
+        yield from unfolded(block.blocks) if isinstance(block, Details) else (block,)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from robotrial.analysis import Analysis
 from robotrial.core.summary import Comparison
 from robotrial.core.trial import NOMINAL
+from robotrial.report.blocks import Lineups
 from robotrial.report.wording import spaced, under
 
 OUTCOME = (
@@ -33,6 +34,8 @@ class Clip:
     policy: str
     outcome: str
     reason: str
+    condition: str | None = None
+    """Set where the clips of a lineup differ in condition, and not in policy."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,23 @@ def disagreements(filmed: pl.DataFrame, comparison: Comparison) -> list[Lineup]:
     pairs = [[start.baseline_row, start.candidate_row] for start in comparison.disagreements]
     shown = [pair for pair in pairs if rows.issuperset(pair)][:_DISAGREEMENTS]
     return [_lineup(filmed, pair) for pair in shown]
+
+
+def beside_nominal(analysis: Analysis, asked: Lineups) -> list[Lineup]:
+    """For each policy, the first start that the plan drew for filming under these conditions."""
+    drawn = analysis.trials.filter(pl.col("sampled") & pl.col("video").is_not_null()).sort("row")
+    key = ["policy", "task", "start", "seed"]
+    varied = drawn.filter(pl.col("condition").is_in(asked.conditions))
+    starts = varied.group_by(key, maintain_order=True).agg("row", "condition")
+    controls = drawn.filter(condition=NOMINAL.name).select(*key, control="row")
+    matched = starts.join(controls, on=key, maintain_order="left", nulls_equal=True)
+    lineups = []
+    for each in matched.unique("policy", keep="first", maintain_order=True).iter_rows(named=True):
+        lineup = _lineup(drawn, [each["control"], *each["row"]])
+        names = [NOMINAL.name, *each["condition"]]
+        clips = (replace(c, condition=name) for c, name in zip(lineup.clips, names, strict=True))
+        lineups.append(Lineup(f"{each['policy']}: {lineup.label}", None, tuple(clips)))
+    return lineups[:_SAMPLE_POLICIES]
 
 
 def _turn(*group: str) -> pl.Expr:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from robotrial.core.summary import Summary
 from robotrial.report import differences, results, wording
+from robotrial.report.sections import sections
 from robotrial.report.table import Table
 
 # With these limits an ordinary summary fits in a comment, which holds 65,536 characters.
@@ -43,6 +44,10 @@ def _blocks(summary: Summary) -> Iterator[str]:
     for comparison in summary.comparisons[:_MOST_DETAILED]:
         yield _section(differences.measures(summary, comparison))
     yield _section(differences.effects(summary))
+    for topic in sections(summary):
+        yield f"## {topic.heading}"
+        yield from map(_escape, topic.sentences)
+        yield from map(_section, topic.tables())
     details = [results.behaviour(summary), results.latency(summary)]
     for group in list(results.by_condition(summary).values())[:1]:
         details = [results.tasks(group), results.failures(group), *details]

@@ -23,7 +23,7 @@ from robotrial.store import paths, read_steps
 MOST_COPIED = 500
 """Videos copied beside a page that lies outside their run folder."""
 
-_OURS = re.compile(r"[0-9a-f]{20}\.(mp4|js)")
+_OURS = re.compile(r"[0-9a-f]{20}\.(mp4|js|png)")
 
 
 @dataclass(frozen=True)
@@ -73,17 +73,24 @@ class Media:
             else:
                 self.missing += 1
 
+    def exhibit(self, folder: Path, name: str) -> str | None:
+        """The address of a picture or video of a stored result, if the file is there."""
+        file = _inside(folder, name)
+        if file is None or file.suffix not in (".png", ".mp4"):
+            return None
+        return self._address(file if file.is_relative_to(self.page.parent) else self._copy(file))
+
     def prune(self) -> None:
         """Delete what only an earlier page of this name needed."""
         for path in self.folder.glob("*"):
             if _OURS.fullmatch(path.name) and path not in self._files:
                 path.unlink(missing_ok=True)
 
-    def _copy(self, video: Path) -> Path:
-        path = self._beside(video, ".mp4")
+    def _copy(self, file: Path) -> Path:
+        path = self._beside(file, ".png" if file.suffix == ".png" else ".mp4")
         if not path.exists():
             with replacing(path) as scratch:
-                shutil.copyfile(video, scratch)
+                shutil.copyfile(file, scratch)
         return path
 
     def _trace(self, video: Path, source: Source, trial: int) -> str | None:

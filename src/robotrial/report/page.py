@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
+from itertools import chain, groupby
 from pathlib import Path
 
 import polars as pl
@@ -9,9 +11,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from robotrial.analysis import Analysis
 from robotrial.core.errors import InputError
-from robotrial.report import charts, differences, gallery, provenance, results, wording
+from robotrial.report import charts, curves, differences, gallery, provenance, results, wording
+from robotrial.report.blocks import Block, Lineups, unfolded
 from robotrial.report.files import replacing
 from robotrial.report.media import Media, first_frames
+from robotrial.report.sections import sections
 from robotrial.report.table import Table
 from robotrial.report.trial_list import trial_list
 
@@ -31,15 +35,22 @@ def write_report(analysis: Analysis, path: Path) -> None:
     sample = gallery.random_sample(analysis)
     filmed = analysis.trials.filter(pl.col("video").is_not_null())
     detailed = [(c, gallery.disagreements(filmed, c)) for c in summary.comparisons[:_MOST_DETAILED]]
-    shown = [*sample, *(lineup for _, lineups in detailed for lineup in lineups)]
+    topics = sections(summary)
+    blocks = [block for topic in topics for block in unfolded(topic.blocks)]
+    varied = {b: gallery.beside_nominal(analysis, b) for b in blocks if isinstance(b, Lineups)}
+    shown = chain(sample, *(lineups for _, lineups in detailed), *varied.values())
     media = Media(path.parent.resolve() / path.name)
     media.gather(analysis, [clip.row for lineup in shown for clip in lineup.clips])
-    policies = dict.fromkeys(result.policy for result in summary.results)
+    policies = dict.fromkeys(result.policy for result in (*summary.results, *summary.offline))
     colours = {policy: index for index, policy in enumerate(policies)}
     environment = _environment()
-    environment.globals.update(summary=summary, colours=colours, media=media)
+    environment.globals.update(summary=summary, colours=colours, media=media, lineups=varied)
     page = environment.get_template("page.html").stream(
-        sample=sample, detailed=detailed, trials=trial_list(analysis, media.films)
+        sample=sample,
+        detailed=detailed,
+        topics=topics,
+        datasets=dict.fromkeys(each.dataset.name for each in (*summary.checks, *summary.offline)),
+        trials=trial_list(analysis, media.films),
     )
     with replacing(path) as scratch:
         page.dump(str(scratch), encoding="utf-8")
@@ -56,6 +67,8 @@ def _environment() -> Environment:
     )
     environment.globals.update(
         charts=charts,
+        curves=curves,
+        runs_of_a_kind=_runs_of_a_kind,
         differences=differences,
         provenance=provenance,
         results=results,
@@ -64,6 +77,10 @@ def _environment() -> Environment:
         reach=_reach,
     )
     return environment
+
+
+def _runs_of_a_kind(blocks: Sequence[Block]) -> Iterator[tuple[str, list[Block]]]:
+    return ((kind.__name__, list(run)) for kind, run in groupby(blocks, type))
 
 
 def _reach(table: Table) -> int | None:

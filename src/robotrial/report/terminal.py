@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from rich import box
 from rich.cells import cell_len
@@ -13,6 +13,8 @@ from rich.text import Text
 from robotrial.core.summary import Summary
 from robotrial.core.trial import NOMINAL
 from robotrial.report import differences, results, wording
+from robotrial.report.blocks import Section
+from robotrial.report.sections import sections
 from robotrial.report.table import Cell, Table
 from robotrial.report.wording import printable
 
@@ -20,6 +22,8 @@ _MOST_ROWS = 50
 _MOST_SENTENCES = 6
 _GAP = 2
 _WIDEST_LABELS = 30
+_WIDEST_FIGURE = 44
+"""A wider column holds prose, which may be wrapped."""
 _STYLES = {
     "better": "green",
     "pass": "green",
@@ -35,11 +39,12 @@ _STYLES = {
 
 def print_summary(summary: Summary, console: Console) -> None:
     """Print the tables, and then what should be read last: verdicts, findings and gates."""
-    for table in _tables(summary):
+    topics = sections(summary)
+    for table in (*_tables(summary), *(table for topic in topics for table in topic.tables())):
         for part in _fitted(table.head(_MOST_ROWS), console.width) if table else ():
             if part:
                 console.print(_grid(part), "")
-    for block in _conclusions(summary):
+    for block in _conclusions(summary, topics):
         console.print(block, "")
     if summary.report:
         # Unwrapped, so that the path can be clicked or copied.
@@ -62,7 +67,7 @@ def _tables(summary: Summary) -> Iterator[Table]:
         yield differences.comparisons(summary)
 
 
-def _conclusions(summary: Summary) -> Iterator[RenderableType]:
+def _conclusions(summary: Summary, topics: list[Section]) -> Iterator[RenderableType]:
     said = set()
     nominal = [found for found in summary.comparisons if found.condition == NOMINAL.name]
     for comparison in (nominal or summary.comparisons)[:_MOST_SENTENCES]:
@@ -74,6 +79,8 @@ def _conclusions(summary: Summary) -> Iterator[RenderableType]:
         yield Group(*lines)
     for technique in summary.techniques:
         yield Group(_text(technique.sentence, "bold"))
+    for first, *rest in filter(None, (topic.sentences for topic in topics)):
+        yield Group(_text(first, "bold"), *map(_text, rest[: 2 * _MOST_SENTENCES]))
     if summary.findings:
         yield _tagged([(f.severity, f.message) for f in summary.findings])
     if incomplete := wording.incompleteness(summary):
@@ -86,10 +93,8 @@ def _conclusions(summary: Summary) -> Iterator[RenderableType]:
 
 def _fitted(table: Table, width: int) -> list[Table]:
     """Split a table that is too wide, since a figure broken over lines is easily misread."""
-    widths = [
-        max(cell_len(str(cell)) for cell in column) + _GAP
-        for column in zip(table.header, *table.rows, strict=True)
-    ]
+    columns = zip(table.header, *table.rows, strict=True)
+    widths = [min(_width(column), _WIDEST_FIGURE) + _GAP for column in columns]
     room = width + _GAP - min(sum(widths[: table.labels]), _WIDEST_LABELS)
     figures = widths[table.labels :]
     for count in range(len(figures), 1, -1):
@@ -98,13 +103,18 @@ def _fitted(table: Table, width: int) -> list[Table]:
     return table.split(1)
 
 
+def _width(cells: Iterable[Cell]) -> int:
+    return max(cell_len(str(cell)) for cell in cells)
+
+
 def _grid(table: Table) -> RenderableType:
     grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     for index, (name, *cells) in enumerate(zip(table.header, *table.rows, strict=True)):
         if index < table.labels:
             grid.add_column(_text(name.text), overflow="fold")
+        elif (least := _width(cells)) > _WIDEST_FIGURE:
+            grid.add_column(_text(name.text), overflow="fold")
         else:
-            least = max(cell_len(str(cell)) for cell in cells)
             width = max(least, min(cell_len(printable(name.text)), _WIDEST_LABELS))
             grid.add_column(_text(name.text), justify="right", overflow="fold", width=width)
     for row in table.rows:
