@@ -9,9 +9,10 @@ from pathlib import Path
 
 from robotrial.analysis import Analysis, analyse
 from robotrial.api.sources import SheetOptions, SourcePath, read_layers, read_sources
-from robotrial.core.errors import InputError
+from robotrial.core.errors import InputError, unknown
 from robotrial.core.seeds import digest
 from robotrial.core.summary import Summary
+from robotrial.core.trial import NOMINAL
 from robotrial.store import is_run_folder, paths
 
 
@@ -97,8 +98,36 @@ def _report(
     return analysis.summary.model_copy(update={"report": page})
 
 
-def export(run: SourcePath, file: Path | str) -> Path:
-    """Write one row a trial, with its provenance, to a .csv or .parquet file."""
+def export(
+    run: SourcePath,
+    file: Path | str,
+    *,
+    format: str = "table",
+    policy: str | None = None,
+    condition: str | None = None,
+    successes: bool = False,
+    env: object = None,
+) -> Path:
+    """Write a run as a table with one row a trial, or as a LeRobot dataset.
+
+    Args:
+        file: A .csv or .parquet file, or a new folder for a dataset.
+        format: "table" or "lerobot".
+        policy, condition: Whose trials make up the dataset. Default: the only policy, nominal.
+        successes: Leave failed trials out of the dataset.
+        env: Stands in for a stored environment that was a Python object, or has moved.
+    """
+    if format == "lerobot":
+        from robotrial.rollout.demonstrations import export_demonstrations
+
+        chosen = policy, condition or NOMINAL.name, successes
+        export_demonstrations(Path(run), Path(file), *chosen, env)
+        return Path(file)
+    if format != "table":
+        raise unknown("format", format, ("table", "lerobot"))
+    if policy or condition or successes or env:
+        raise InputError("A table holds every trial. Choosing among them needs --format lerobot.")
+
     from robotrial.report.export import export_trials
 
     source, target = Path(run).resolve(), Path(file).resolve()

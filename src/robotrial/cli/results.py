@@ -12,6 +12,7 @@ from robotrial.cli.options import Texts, option, pairs
 from robotrial.cli.output import check_outputs, finish
 
 Run = Annotated[Path, typer.Argument(help="A run folder.")]
+Env = Annotated[str | None, option("The environment, if its file has moved.", "NAME")]
 _SOURCES = "Run folders, other tools' results or sheets. NAME=PATH names a source's one policy."
 
 
@@ -60,7 +61,7 @@ def film(
     task: Annotated[str | None, option("Only this task's trials.", "NAME")] = None,
     failures: Annotated[bool, option("Only failed trials.", name="--failures")] = False,
     limit: Annotated[int | None, option("How many, without numbers. Default: 5.", "N")] = None,
-    env: Annotated[str | None, option("The environment, if its file has moved.", "NAME")] = None,
+    env: Env = None,
 ) -> None:
     """Film stored trials by replaying their actions."""
     videos = robotrial.film(
@@ -70,7 +71,16 @@ def film(
 
 
 def export(
-    run: Run, file: Annotated[Path, typer.Argument(help="A .csv or .parquet file.")]
+    run: Run,
+    file: Annotated[Path, typer.Argument(help="A .csv or .parquet file, or a dataset's folder.")],
+    format: Annotated[str, option("Default: table, one row a trial.", "table|lerobot")] = "table",
+    policy: Annotated[
+        str | None, option("The policy whose trials make the dataset.", "NAME")
+    ] = None,
+    condition: Annotated[str | None, option("Their condition. Default: nominal.", "NAME")] = None,
+    successes: Annotated[bool, option("Leave failed trials out.", name="--successes")] = False,
+    env: Env = None,
 ) -> None:
-    """Write one row a trial, with its provenance."""
-    print(robotrial.export(run, file))
+    """Write a run as a table, or as a LeRobot dataset."""
+    choice = {"policy": policy, "condition": condition, "env": env}
+    print(robotrial.export(run, file, format=format, successes=successes, **choice))
