@@ -93,13 +93,17 @@ def _open(
 ) -> Iterator[Server]:
     try:
         from robotrial.policies.remote.server import Door, Server
+        from robotrial.policies.remote.world import ServedModel
     except ImportError as error:
         raise missing_extra("serve", error) from error
     door = Door(host, port, find_token(token), max_megabytes)
     # Read as a study's only policy, for the same checks and messages.
     [entry] = parse_study({"env": None, "policies": [{"policy": policy, **settings}]}).policies
     with closing(load_model(entry)) as model:
-        answer = _SharedModel(entry.name, model).answer if model.traits.stateless else model.answer
+        served = ServedModel(model)
+        answer = (
+            _SharedModel(entry.name, served).answer if model.traits.stateless else served.answer
+        )
         with closing(Server(answer, model.traits, identify(entry, model).record, door)) as server:
             yield server
 
@@ -117,7 +121,8 @@ class _SharedModel:
         self._refusal: InputError | None = None
 
     def answer(self, requests: Sequence[Request]) -> list[Answer]:
-        answers = self._learn(requests) if len(self._probes) < 2 else self._model.answer(requests)
+        learns = len(self._probes) < 2 and type(requests[0]) is Request  # it is for `act`
+        answers = self._learn(requests) if learns else self._model.answer(requests)
         return [Answer(self._refusal) for _ in requests] if self._refusal else answers
 
     def _learn(self, requests: Sequence[Request]) -> list[Answer]:

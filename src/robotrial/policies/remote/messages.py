@@ -2,6 +2,7 @@
 
 The server speaks first, with a `Greeting`. Then each `Question` gets one `Reply`. A trial begins
 with its first question, and ends with `END_OF_TRIAL`, which gets no reply, or with the connection.
+A question may name a method of a world action model: see world.py.
 """
 
 from __future__ import annotations
@@ -90,9 +91,10 @@ class Fault(BaseModel):
 
 
 class Reply(BaseModel):
-    """Actions, or the fault that came instead."""
+    """Actions, another method's result, or the fault that came instead."""
 
     actions: WireArray | None = None
+    result: Any = None
     latency_ms: FiniteFloat = 0.0
     fault: Fault | None = None
 

@@ -3,17 +3,24 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from typing import Any, Literal
+
+import numpy as np
 
 from robotrial.core.errors import InputError
-from robotrial.core.policy import Observation, Prediction
+from robotrial.core.policy import Future, Observation, Prediction
 from robotrial.core.spec import Array
-from robotrial.policies.remote import codecs, messages
+from robotrial.policies.remote import codecs, messages, world
 from robotrial.policies.remote.client import Client, last_lines, transit_since
 from robotrial.policies.remote.link import Link, LinkError, LinkOptions
 from robotrial.policies.remote.websocket import WebSocketLink
 
-_DECLARED = ("cameras", "depth", "history", "action_steps", "ensemble", "spec", "privileged")
+_DECLARED = (
+    *("cameras", "depth", "history", "action_steps", "ensemble", "spec", "privileged"),
+    *("abilities", "coupling", "sampling"),
+)
 
 
 class NativeClient(Client[LinkOptions]):
@@ -38,6 +45,9 @@ class NativeClient(Client[LinkOptions]):
             setattr(self, name, getattr(greeting.traits, name))
         if greeting.traits.observes:
             self.observe = self._observe
+        for name in greeting.traits.abilities.intersection(world.RESULTS):
+            setattr(self, name, getattr(self, f"_{name}"))
+        self.supports = greeting.traits.abilities.difference(world.RESULTS)
         self.shares_state = not greeting.traits.stateless
         self.identity = greeting.identity
         self.checkpoint_hash = greeting.checkpoint_hash
@@ -60,22 +70,64 @@ class NativeClient(Client[LinkOptions]):
 
     def _ask(self, observation: Observation) -> Prediction:
         began = time.perf_counter()
+        reply = self._exchange(observation)
+        self._raise_fault(reply)
+        if reply.actions is None:
+            raise codecs.Malformed("no actions")
+        return Prediction(reply.actions, cost=transit_since(began, reply.latency_ms))
+
+    def _predict(
+        self,
+        observation: Observation,
+        seed: int,
+        future: Future | Literal["own", "skip"] = "own",
+        sampling: Mapping[str, int] | None = None,
+    ) -> Prediction:
+        given = world.spell(future) if isinstance(future, Future) else future
+        got, transit = self._call(
+            "predict", observation, seed=seed, future=given, sampling=sampling
+        )
+        return Prediction(got.actions, got.future, got.cost | transit)
+
+    def _encode(self, observation: Observation, later: Sequence[Observation]) -> Any:
+        return self._call("encode", observation, later=[world.spell(each) for each in later])[0]
+
+    def _decode(self, future: Future) -> Any:
+        return self._call("decode", Observation(np.zeros(0)), future=world.spell(future))[0]
+
+    def _dream(self, observation: Observation, prediction: Prediction) -> Any:
+        return self._call("dream", observation, prediction=world.spell(prediction))[0]
+
+    def _call(
+        self, method: str, observation: Observation, **arguments: object
+    ) -> tuple[Any, dict[str, float]]:
+        """A method's result, and the cost of its transit."""
+        began = time.perf_counter()
+        with self._accounting():
+            reply = self._exchange(observation, {"method": method, **arguments})
+            if reply.fault is None:
+                result = codecs.read(world.RESULTS[method][1], reply.result).build()
+        self._raise_fault(reply)  # a refused call leaves the connection, and so the memory, intact
+        return result, transit_since(began, reply.latency_ms)
+
+    def _exchange(self, observation: Observation, call: object = None) -> messages.Reply:
         if self._seed is None:
             raise InputError("Call reset(seed) before the first act(observation).")
         seen, self._seen = self._seen, []
         spelled = messages.spell_observation(observation)
         try:
-            question = self._pack({"seed": self._seed, "observation": spelled, "seen": seen})
+            question = self._pack(
+                {"seed": self._seed, "observation": spelled, "seen": seen, "call": call}
+            )
         except TypeError as error:
             raise InputError(
                 f"An observation holds more than plain values and arrays of numbers: {error}. "
                 "Run a policy that needs it in the same process, not behind a server."
             ) from None
         self._link.send(question)
-        reply = codecs.read(messages.Reply, codecs.unpack(self._link.receive()))
+        return codecs.read(messages.Reply, codecs.unpack(self._link.receive()))
+
+    def _raise_fault(self, reply: messages.Reply) -> None:
         if reply.fault is not None:
             text = last_lines(self._without_token(reply.fault.message))
             raise messages.FAULTS[reply.fault.kind](self._tell(f"reported an error: {text}"))
-        if reply.actions is None:
-            raise codecs.Malformed("no actions")
-        return Prediction(reply.actions, cost=transit_since(began, reply.latency_ms))

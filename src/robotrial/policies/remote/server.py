@@ -27,7 +27,7 @@ from websockets.typing import Subprotocol
 from robotrial.core.errors import InputError
 from robotrial.core.inference import Answer, Request, Traits
 from robotrial.core.records import PolicyRecord
-from robotrial.policies.remote import codecs, messages
+from robotrial.policies.remote import codecs, messages, world
 from robotrial.policies.remote.address import LAST_PORT, TOKEN_VARIABLE, Address
 from robotrial.policies.remote.desk import Desk
 
@@ -114,9 +114,12 @@ class Server:
     def run(self) -> None:
         """Answer questions until another thread calls `stop`."""
         while batch := self._desk.take():
-            answers = self._answer([request for request, _ in batch])
-            for (_, awaited), answer in zip(batch, answers, strict=True):
-                awaited.get_loop().call_soon_threadsafe(awaited.set_result, answer)
+            acts = [each for each in batch if not isinstance(each[0], world.Errand)]
+            errands = [[each] for each in batch if isinstance(each[0], world.Errand)]
+            for group in filter(None, [acts, *errands]):
+                answers = self._answer([request for request, _ in group])
+                for (_, awaited), answer in zip(group, answers, strict=True):
+                    awaited.get_loop().call_soon_threadsafe(awaited.set_result, answer)
 
     def stop(self) -> None:
         """Let `run` return once the model has finished its call."""
@@ -165,11 +168,14 @@ class Server:
                     trial = object()
                     continue
                 answer: asyncio.Future[Answer] = asyncio.Future()
-                self._desk.put(_request(trial, frame), answer)
+                self._desk.put(request := _request(trial, frame), answer)
                 await asyncio.wait([answer, gone], return_when=asyncio.FIRST_COMPLETED)
                 if gone.done():
                     break
-                await self._reply(connection, answer.result())
+                if isinstance(request, world.Errand) and request.reply:
+                    await connection.send(request.reply)
+                else:
+                    await self._reply(connection, answer.result())
         finally:
             self._desk.release(trial)
 
@@ -182,7 +188,8 @@ class Server:
 def _greeting(traits: Traits, record: PolicyRecord) -> bytes:
     known = record.model_dump(include=set(messages.Greeting.model_fields))
     try:
-        frame = codecs.packer()({"traits": asdict(traits), **known})
+        declared = asdict(traits) | {"abilities": sorted(traits.abilities)}
+        frame = codecs.packer()({"traits": declared, **known})
         codecs.read(messages.Greeting, codecs.unpack(frame))
     except (TypeError, codecs.Malformed) as error:
         raise InputError(f"What {record.name!r} declares cannot be served: {error}.") from None
@@ -190,6 +197,7 @@ def _greeting(traits: Traits, record: PolicyRecord) -> bytes:
 
 
 def _request(trial: Hashable, frame: bytes | str) -> Request:
-    question = codecs.read(messages.Question, codecs.unpack(frame))
+    question = codecs.read(world.Question, codecs.unpack(frame))
     seen = tuple((step.build(), executed) for step, executed in question.seen)
-    return Request(trial, question.seed, question.observation.build(), seen)
+    asked = trial, question.seed, question.observation.build(), seen
+    return Request(*asked) if question.call is None else world.Errand(*asked, call=question.call)
