@@ -34,9 +34,16 @@ def load(path_or_hub_id: str, args: Mapping[str, Any], spec: Spec | None) -> Pol
     try:
         folder = locate(path_or_hub_id, options.revision)
         from robotrial.policies.lerobot.adapters import adapt
+        from robotrial.policies.lerobot.fastwam import FastWam
+        from robotrial.policies.lerobot.lingbot import LingBot
         from robotrial.policies.lerobot.network import Network
 
-        return adapt(Network.load(folder, options.device, options.sampling_steps), folder, spec)
+        network = Network.load(folder, options.device, options.sampling_steps)
+        if network.config.type == "fastwam":
+            return FastWam(network, folder, spec)
+        if network.config.type == "lingbot_va":
+            return LingBot(network, folder, spec)
+        return adapt(network, folder, spec)
     except ImportError as error:
         if (error.name or "").partition(".")[0] in ("lerobot", "torch", "huggingface_hub"):
             raise missing_extra("lerobot", error) from error

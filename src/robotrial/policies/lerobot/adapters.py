@@ -39,7 +39,9 @@ def _has_stateless_chunks(network: Network) -> bool:
     return True
 
 
-class _Checkpoint:
+class Checkpoint:
+    """What every way of asking declares."""
+
     def __init__(self, network: Network, folder: Path, spec: Spec | None) -> None:
         self._network = network
         self._inputs = Inputs.of(network, spec)
@@ -62,7 +64,7 @@ class _Checkpoint:
         return result
 
 
-class ChunkPolicy(_Checkpoint):
+class ChunkPolicy(Checkpoint):
     """Leaves the queue and the history to the loop, so every call runs the network."""
 
     stateless = True
@@ -107,7 +109,7 @@ class ChunkPolicy(_Checkpoint):
         }
 
 
-class StepPolicy(_Checkpoint):
+class StepPolicy(Checkpoint):
     """Shows `select_action` every step, as LeRobot's evaluator does. It serves one trial.
 
     `act` runs the network and gives all that the model queued, as a chunk. The steps in between

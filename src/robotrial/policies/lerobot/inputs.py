@@ -20,6 +20,7 @@ _VECTORS = ("observation.state", "observation.environment_state")
 """In the order in which they share our one state."""
 _MASK_ABSENT_CAMERAS = ("smolvla", "pi0", "pi05", "pi0_fast", "xvla")
 _RESIZING_FIELDS = ("resize_imgs_with_padding", "image_resolution")
+_RESIZING_TYPES = ("fastwam", "lingbot_va")
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class _Picture:
     """The camera names that stand for it. The first is the one in use."""
     shape: tuple[int, int] | None
     """None where the model resizes whatever it is given."""
+    model_key: str
+    """After the preprocessor has renamed it."""
 
     @property
     def camera(self) -> str:
@@ -62,12 +65,15 @@ class Inputs:
             network.check_normalisation(key, feature.type)
         network.check_normalisation(ACTION, "ACTION")
         in_data = _keys_in_data(network)
-        resizes = any(getattr(network.config, field, None) for field in _RESIZING_FIELDS)
+        resizes = network.config.type in _RESIZING_TYPES or any(
+            getattr(network.config, field, None) for field in _RESIZING_FIELDS
+        )
         pictures = tuple(
             _Picture(
                 in_data.get(key, key),
                 (_camera_name(in_data.get(key, key)), _camera_name(key), in_data.get(key, key)),
                 None if resizes else (feature.shape[1], feature.shape[2]),
+                key,
             )
             for key, feature in features.items()
             if feature.type == "VISUAL"

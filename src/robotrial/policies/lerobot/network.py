@@ -29,13 +29,13 @@ _STATISTICS = {
     "QUANTILE10": ("q10", "q90"),
 }
 _SAMPLING_FIELDS = (
+    "action_num_inference_steps",  # first, since LingBot-VA has the next as well, for its video
     "num_inference_steps",
     "num_inference_timesteps",
     "num_steps",
     "num_denoising_steps",
     "num_denoise_steps",
     "num_integration_steps",
-    "action_num_inference_steps",
 )
 """What the policy types call the number of denoising steps."""
 
