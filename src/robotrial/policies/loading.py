@@ -14,6 +14,7 @@ from robotrial.core.errors import InputError, RobotrialError, unknown
 from robotrial.core.spec import Spec
 from robotrial.core.study import PolicyEntry
 from robotrial.core.user_code import call_with, explain, load_object
+from robotrial.policies import reference
 from robotrial.policies.baselines import Idle, Random
 from robotrial.policies.identity import watch_weights
 from robotrial.policies.members import method
@@ -23,6 +24,7 @@ BUILT_IN = ("expert", "idle", "random")
 _FORMS = (
     *BUILT_IN,
     "expert:NOISE",
+    *reference.NAMES,
     "FILE.py:NAME",
     "MODULE:NAME",
     "lerobot:PATH_OR_HUB_ID",
@@ -65,6 +67,8 @@ def _open(entry: PolicyEntry, benchmark: Benchmark | None, spec: Spec | None) ->
         from robotrial.policies.remote import connect
 
         return connect(entry.policy, entry.args)
+    if kind == "reference":
+        return _instantiate(reference.find(rest, spec), entry)
     if kind == "lerobot":
         from robotrial.policies.lerobot import load
 
