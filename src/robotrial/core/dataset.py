@@ -26,7 +26,10 @@ class DatasetEntry(Record):
     """Use only so many, spread evenly over the dataset."""
     state: Annotated[tuple[str, ...] | None, Listed] = None
     action: Annotated[tuple[str, ...] | None, Listed] = None
-    """The columns that make up each vector, end to end. Default: the format's usual ones."""
+    """The columns that make up each vector, end to end, whole or as in `state[0:2]`.
+
+    Default: the format's usual ones.
+    """
     cameras: dict[str, str] = {}
     """The dataset's name for a camera, to the name that policies and environments use."""
     state_parts: tuple[Part, ...] = ()
@@ -101,6 +104,10 @@ class Dataset(Protocol):
     @property
     def statistics(self) -> Mapping[str, Mapping[str, Array]]:
         """As stored with the data: "action" or "state", then mean, std, min, max, q01, q99, …"""
+
+    @property
+    def whole(self) -> bool:
+        """Whether it holds every episode that the stored statistics describe."""
 
     @property
     def findings(self) -> Sequence[Finding]:
