@@ -1,13 +1,13 @@
-"""Axes of generalisation, as a study asks for them."""
+"""Axes of generalisation: as a study asks for them, and what checking their levels found."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import model_validator
+from pydantic import field_validator, model_validator
 
-from robotrial.core.fields import Listed
+from robotrial.core.fields import as_list
 from robotrial.core.records import Record
 
 
@@ -16,10 +16,82 @@ class AxisEntry(Record):
 
     axis: Any
     """An axis, a family, "all", a crossed pair "A*B", FILE.py:NAME, or a live axis."""
-    levels: Annotated[tuple[float | str, ...] | None, Listed] = None
+    levels: tuple[float | str, ...] | None = None
     args: dict[str, Any] = {}
+    """For a function of the user's that makes an axis."""
+    all_at_once: bool = False
+    """Allows "A*B*C", whose effect cannot be attributed to any one of them."""
 
     @model_validator(mode="before")
     @classmethod
     def _from_short_form(cls, value: object) -> object:
         return value if isinstance(value, Mapping | cls) else {"axis": value}
+
+    @field_validator("levels", mode="before")
+    @classmethod
+    def _keep_words(cls, value: object) -> object:
+        levels: Any = as_list(value)
+        if levels is None:
+            return None
+        # YAML reads the level `true` as a truth value, which would then pass for 1.
+        return [str(level).lower() if isinstance(level, bool) else level for level in levels]
+
+
+class LevelCheck(Record):
+    """The manipulation check of one condition on one task."""
+
+    condition: str
+    task: str
+    left_out: str | None = None
+    """Why it does not run on this task. None if it passed."""
+    changed: dict[str, str] = {}
+    """Each aspect that differed from nominal, and by how much."""
+    unchanged: tuple[str, ...] = ()
+    undone: bool | None = None
+    """The nominal start was as before once the axis had been applied and taken back."""
+    signature: str | None = None
+    """A hash of all that was observed."""
+
+
+class InputCheck(Record):
+    """Whether a condition showed in the very observation that a policy is given."""
+
+    condition: str
+    policy: str
+    task: str
+    changed: tuple[str, ...]
+    """The inputs that differed, under the policy's names. Empty if it takes none that does."""
+    lost: tuple[str, ...] = ()
+    """The cameras that it takes and that changed, when its mapping removed every change."""
+
+
+class AxisChecks(Record):
+    """What a run folder keeps of the checks before its first trial."""
+
+    levels: tuple[LevelCheck, ...]
+    inputs: tuple[InputCheck, ...] = ()
+
+
+class AxisSupport(Record):
+    """What one environment can do with one axis."""
+
+    name: str
+    family: str | None
+    about: str
+    unit: str | None = None
+    nominal: float | None = None
+    levels: tuple[float | str, ...] = ()
+    """Those that passed their check on at least one task."""
+    tasks: tuple[str, ...] = ()
+    left_out: str | None = None
+    """Why it cannot be varied, on the tasks that are not in `tasks`."""
+
+
+class AxisList(Record):
+    """What `robotrial axes` finds."""
+
+    environment: str
+    tasks: tuple[str, ...]
+    """Those that were checked."""
+    axes: tuple[AxisSupport, ...]
+    checks: tuple[LevelCheck, ...]

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal, Protocol
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from robotrial.core.policy import Policy
 from robotrial.core.spec import Array, Image, Spec
+
+if TYPE_CHECKING:
+    from robotrial.core.perturbation import Axis
 
 SuccessRule = Literal["any_step", "last_step"]
 
@@ -62,6 +65,10 @@ class Scene:
     camera: str | None = None
     world: Array | None = None
     """Every number that tells this start from another. Default: the state and the first camera."""
+    words: Mapping[str, str] = field(default_factory=dict)
+    """What this start's instruction is about, to fill in a paraphrase: {"target": "red block"}."""
+    other_instruction: str | None = None
+    """One that could also be carried out in this scene, and that would not count as success."""
 
 
 @dataclass(slots=True)
@@ -80,11 +87,26 @@ class Step:
     """The episode cannot go on. The loop applies the step limit itself."""
 
 
+@dataclass(frozen=True)
+class Simulation:
+    """The MuJoCo model behind an environment, valid until its next reset."""
+
+    model: Any
+    data: Any
+    cameras: Mapping[str, Any]
+    """From the Spec's names to a camera's index in the model, or to a free `MjvCamera`."""
+    redraw: Callable[[], None]
+    """Brings the next frame up to date with edits to the model, and leaves the physics alone."""
+    targets: tuple[int, ...] = ()
+    """The bodies that the task is about, where that is known."""
+
+
 class Environment(Protocol):
     """One task. It never resets itself, and never renders unless asked.
 
     Optional methods: `raw()` for privileged policies, `film()` for a video frame other than the
-    first camera's, `depth(camera)` in metres, `calibration(camera)`, and `close()`.
+    first camera's, `depth(camera)` in metres, `calibration(camera)`, `simulation()` for the axes
+    that edit a MuJoCo model, and `close()`.
     """
 
     @property
@@ -118,3 +140,9 @@ class Benchmark:
     """The distributions whose versions decide the results."""
     conforms: bool = False
     """Every task is tested to reset cleanly and to share one spec, so runs skip those probes."""
+    axes: tuple[Axis, ...] = ()
+    """Its own axes. One with the name of a general axis takes that one's place."""
+    paraphrases: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Other wordings of each task's instruction, unless the study brings its own."""
+    variants_kept: int = 4
+    """How many environments that axes have built with other arguments a worker may hold."""

@@ -94,6 +94,8 @@ class Study(Record):
     overlap: bool = False
     failure_classes: dict[str, Any] = {}
     axes: Annotated[tuple[AxisEntry, ...], Listed] = ()
+    paraphrases: dict[str, Annotated[tuple[str, ...], Listed]] = {}
+    expert_control: bool = True
 
     dataset: DatasetEntry | None = None
     test_dataset: DatasetEntry | None = None
@@ -166,6 +168,14 @@ class Study(Record):
                 "Stopping early would cut the delay conditions short. Run them in another study.",
             ),
             (
+                self.stop_early is not None and bool(self.axes),
+                "Stopping early would cut the axes' levels short. Run them in another study.",
+            ),
+            (
+                not self.axes and (bool(self.paraphrases) or not self.expert_control),
+                "`paraphrases` and `expert_control` go with `axes`, and this study has none.",
+            ),
+            (
                 bool(self.devices) and self.copies is not None,
                 "`devices` puts one copy on each device. Leave `copies` out.",
             ),
@@ -184,6 +194,8 @@ def parse_study(fields: Mapping[str, Any]) -> Study:
     if isinstance(cause, InputError):
         raise cause
     if first["type"] == "extra_forbidden":
+        if place[0] == "axes":
+            raise unknown("key of an axis", place[-1], AxisEntry.model_fields)
         if len(place) > 1:
             raise unknown("key of a policy", place[-1], PolicyEntry.model_fields)
         raise unknown("study key", place[-1], Study.model_fields)

@@ -40,6 +40,12 @@ class Condition:
     """It asks whether an input is used at all, so that no drop is the bad news."""
     parts: tuple[Condition, ...] = ()
     """Where several axes change at once: the condition of each alone. `axis` names them all."""
+    nominal_level: float | None = None
+    """Where the nominal trial lies on a numeric axis."""
+    tasks: tuple[str, ...] | None = None
+    """The tasks on which it runs, if it has no meaning on the others."""
+    controlled: bool = False
+    """It could make the task harder for an expert, who runs it too if the study has one."""
 
     def level_of(self, axis: str) -> float | str | None:
         """None if that axis is left as it is."""

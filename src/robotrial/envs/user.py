@@ -117,6 +117,7 @@ def _benchmark(
         expert=getattr(holder, "expert", None),
         success_rule="any_step" if rule == "any_step" else "last_step",
         packages=tuple(getattr(holder, "packages", ())),
+        axes=tuple(getattr(holder, "axes", ())),
     )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from robotrial.core.environment import Simulation
 from robotrial.core.policy import Calibration
 from robotrial.core.spec import Array, Image, Spec
 from robotrial.physics.cameras import Cameras
@@ -25,6 +26,9 @@ class Views:
 
     def calibration(self, camera: str) -> Calibration:
         return self._cameras.calibration(*self._view(camera))
+
+    def simulation(self) -> Simulation:
+        return self._cameras.simulation({name: self._view(name)[0] for name in self.spec.cameras})
 
     def close(self) -> None:
         self._free_buffers()

@@ -6,10 +6,12 @@ import atexit
 import functools
 import importlib
 import weakref
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from robotrial.core.environment import Simulation
 from robotrial.core.errors import InputError, unknown
 from robotrial.core.policy import Calibration
 from robotrial.core.spec import Array, Image
@@ -72,6 +74,13 @@ class Cameras:
         pose[:3, :3] = self._data.cam_xmat[index].reshape(3, 3) * (1, -1, -1)
         pose[:3, 3] = self._data.cam_xpos[index]
         return Calibration(intrinsics, pose)
+
+    def simulation(self, names: Mapping[str, str]) -> Simulation:
+        """For axes. `names` goes from an environment's cameras to the model's."""
+        model, data = self._model, self._data
+        find = functools.partial(mujoco.mj_name2id, model, mujoco.mjtObj.mjOBJ_CAMERA)
+        cameras = {name: index for name, own in names.items() if (index := find(own)) >= 0}
+        return Simulation(model, data, cameras, functools.partial(mujoco.mj_camlight, model, data))
 
     def close(self) -> None:
         """Free the buffers. A later frame allocates them again."""

@@ -14,6 +14,7 @@ from robotrial.core.spec import Array
 from robotrial.core.study import MOST_TRIALS, Study
 from robotrial.core.trial import NOMINAL, Condition, Delay, Trial
 
+CONTROL = "expert (control)"
 _SAMPLED_TRIALS = 12
 _SAMPLED_STARTS = (2, 6)
 _ALWAYS_REACHED_STARTS = 8
@@ -36,33 +37,48 @@ def _delayed(level: float | str, overlapped: bool) -> Condition:
     )
 
 
-def make_plan(study: Study, tasks: Sequence[str]) -> pl.DataFrame:
+def make_plan(
+    study: Study, tasks: Sequence[str], levels: Sequence[Condition] = (), control: bool = False
+) -> pl.DataFrame:
     """One block for each start, holding every condition and policy.
 
-    Each round takes the tasks in a random order: in runs of one task, a sequential test would
-    decide on the first task alone.
+    `levels` are the conditions of the study's axes, and `control` adds the expert. Each round
+    takes the tasks in a random order: in runs of one task, a sequential test would decide on the
+    first task alone.
     """
+    conditions = (*conditions_of(study), *levels)
     policies = [entry.name for entry in study.policies]
-    conditions = [condition.name for condition in conditions_of(study)]
-    arms, blocks = len(policies) * len(conditions), study.starts * len(tasks)
-    if arms * blocks > MOST_TRIALS:
-        raise InputError(f"This study has {arms * blocks:,} trials; the limit is {MOST_TRIALS:,}.")
+    arms = [
+        (condition, policy)
+        for condition in conditions
+        for policy in policies + [CONTROL] * (control and _is_controlled(condition))
+    ]
+    runs = np.array([[task in (c.tasks or (task,)) for c, _ in arms] for task in tasks])
+    if (count := int(runs.sum()) * study.starts) > MOST_TRIALS:
+        raise InputError(f"This study has {count:,} trials; the limit is {MOST_TRIALS:,}.")
     order = np.random.default_rng(derive_seed("order", study.seed))
     task = order.random((study.starts, len(tasks))).argsort(axis=1).ravel()
     index = np.repeat(np.arange(study.starts), len(tasks))
-    trial = np.arange(arms * blocks)
-    block = trial // arms
+    block, arm = np.nonzero(runs[task])
+    if levels and study.video != "none":
+        sampled = _paired_video_sample(study, arms, runs, task)[block, arm]
+    else:
+        sampled = _video_sample(study, len(task), len(arms))[block]
     return pl.DataFrame(
         {
-            "trial": trial,
-            "policy": pl.Series(policies).gather(trial % len(policies)),
+            "trial": np.arange(count),
+            "policy": pl.Series([policy for _, policy in arms]).gather(arm),
             "task": pl.Series(tasks).gather(task[block]),
-            "condition": pl.Series(conditions).gather(trial % arms // len(policies)),
+            "condition": pl.Series([condition.name for condition, _ in arms]).gather(arm),
             "start": index[block],
             "seed": _start_seeds(study, tasks, task, index)[block],
-            "sampled": _video_sample(study, blocks, arms)[block],
+            "sampled": sampled,
         }
     )
+
+
+def _is_controlled(condition: Condition) -> bool:
+    return condition is NOMINAL or condition.controlled
 
 
 def _start_seeds(study: Study, tasks: Sequence[str], task: Array, index: Array) -> Array:
@@ -83,6 +99,25 @@ def _video_sample(study: Study, blocks: int, arms: int) -> Array:
     return sampled
 
 
+def _paired_video_sample(
+    study: Study, arms: Sequence[tuple[Condition, str]], runs: Array, task: Array
+) -> Array:
+    """By block and arm: the last level of each axis on one start, and nominal on the same.
+
+    Filming costs far more than a trial, so axes share that start wherever their tasks allow.
+    """
+    draw = np.random.default_rng(derive_seed("video", study.seed)).permutation(len(task))
+    last = {condition.axis: condition for condition, _ in arms}
+    sampled = np.zeros((len(task), len(arms)), dtype=bool)
+    for arm, (condition, policy) in enumerate(arms):
+        if policy != CONTROL and condition is last[condition.axis]:
+            sampled[draw[runs[task[draw], arm]][0], arm] = True
+    filmed = sampled.any(axis=1)
+    filmed[draw[: _SAMPLED_STARTS[0]]] = True
+    sampled[:, : len(study.policies)] = filmed[:, None]  # the first arms are the nominal ones
+    return sampled
+
+
 def trials_of(
     plan: pl.DataFrame, conditions: Sequence[Condition], *, film_all: bool = False
 ) -> Iterator[Trial]:
@@ -91,4 +126,5 @@ def trials_of(
     columns = plan.select("trial", "policy", "task", "condition", "start", "seed", "sampled")
     for trial, policy, task, condition, index, seed, sampled in columns.iter_rows():
         start = Start(int(index), seed)
-        yield Trial(trial, policy, task, by_name[condition], start, sampled or film_all)
+        filmed = sampled or (film_all and policy != CONTROL)
+        yield Trial(trial, policy, task, by_name[condition], start, filmed)

@@ -4,14 +4,32 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from robotrial.core.errors import InputError
-from robotrial.core.study import parse_study
+from robotrial.core.study import Study, parse_study
 from robotrial.rollout.crew import Crew
 from robotrial.rollout.plan import trials_of
 from robotrial.store import RunWriter, paths, read_evidence, read_manifest, read_steps
+
+
+def stored_study(folder: Path, env: object = None) -> Study:
+    """Enough of a run's study for a `Stage` to set up and replay any of its trials.
+
+    `env` stands in for a stored environment that was a Python object, or has moved. The policies
+    are not restored.
+    """
+    stored: dict[str, Any] = read_manifest(folder).study
+    env = env or stored["env"]
+    if env is None:
+        raise InputError("This run's environment was a Python object. Pass it as `env`.")
+    keys = ("env_args", "tasks", "max_steps", "success", "run_on", "paraphrases")
+    kept = {key: stored[key] for key in keys if key in stored}
+    # In place of a live axis, so that the others' trials are filmed as they were in the run.
+    axes = [entry if entry["axis"] else "all" for entry in stored.get("axes", ())]
+    return parse_study({"env": env, "policies": ["idle"], "axes": axes, **kept})
 
 
 def film_trials(folder: Path, ids: Sequence[int], env: object = None) -> list[Path]:
@@ -27,11 +45,7 @@ def film_trials(folder: Path, ids: Sequence[int], env: object = None) -> list[Pa
         if unscored := wanted.filter(pl.col("status") != "scored")["trial"].to_list():
             raise InputError(f"Trial {unscored[0]} has no outcome, so there is nothing to film.")
         if len(wanted):
-            env = env or manifest.study["env"]
-            if env is None:
-                raise InputError("This run's environment was a Python object. Pass it as `env`.")
-            kept = {key: manifest.study[key] for key in ("env_args", "tasks", "max_steps")}
-            with Crew(parse_study({"env": env, "policies": ["idle"], **kept}), 1) as crew:
+            with Crew(stored_study(folder, env), 1) as crew:
                 facts = wanted.select("fingerprint", "attempts").iter_rows()
                 trials = trials_of(wanted, manifest.conditions)
                 for trial, (start, attempt) in zip(trials, facts, strict=True):

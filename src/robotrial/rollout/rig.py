@@ -49,6 +49,13 @@ class _Kept:
     reference: str | None = None
     """How it behaved when it was new."""
     habit: Literal["audit", "reuse", "rebuild"] = "reuse"
+    undo: Callable[[], None] | None = None
+    """Takes back what the last trial's condition changed."""
+
+    def restore(self) -> None:
+        undo, self.undo = self.undo, None
+        if undo is not None:
+            undo()
 
 
 class Rig:
@@ -59,9 +66,17 @@ class Rig:
         self._kept: dict[str, _Kept] = {}
         self._findings: list[Finding] = []
 
-    def reset(self, task: str, start: Start) -> tuple[Environment, Scene, str]:
-        """An environment at this start, its scene, and the fingerprint of what the reset made."""
+    def reset(
+        self, task: str, start: Start, *, as_is: bool = False
+    ) -> tuple[Environment, Scene, str]:
+        """An environment at this start, its scene, and the fingerprint of what the reset made.
+
+        `as_is` takes no precaution against what earlier episodes have left in it.
+        """
         kept = self._kept.get(task) or self._adopt(task)
+        kept.restore()
+        if as_is:
+            return kept.env, *_reset(kept, start)
         cheap = max(_CHEAP_SECONDS, _CHEAP_SHARE_OF_TRIAL * (perf_counter() - kept.last_reset))
         if kept.habit == "audit" and _behaviour(kept) != kept.reference:
             self._diagnose(task, kept)
@@ -69,6 +84,12 @@ class Rig:
             self._rebuild(task, kept)
         kept.last_reset = perf_counter()
         return kept.env, *_reset(kept, start)
+
+    def spec(self, task: str) -> Spec:
+        return (self._kept.get(task) or self._adopt(task)).env.spec
+
+    def undo_before_reuse(self, task: str, undo: Callable[[], None]) -> None:
+        self._kept[task].undo = undo
 
     def probe(self, task: str, number: int, use: Callable[[Start], T], index: int = 0) -> T:
         """`use` a start whose seed is no part of any plan, or another if the simulator fails.
@@ -98,7 +119,7 @@ class Rig:
     def discard(self, task: str) -> None:
         """After a fault, nothing says what state an environment is in."""
         if kept := self._kept.pop(task, None):
-            _close(kept.env)
+            _close(kept)
 
     def close(self) -> None:
         for task in list(self._kept):
@@ -110,7 +131,7 @@ class Rig:
         return self._benchmark.build(task), perf_counter() - begin
 
     def _rebuild(self, task: str, kept: _Kept) -> None:
-        _close(kept.env)
+        _close(kept)
         kept.env, seconds = self._build(task)
         kept.build_seconds = min(kept.build_seconds, seconds)
 
@@ -182,7 +203,7 @@ def _behaviour(kept: _Kept) -> str:
     """A hash of one start and a few steps from it, which also shows up hidden state."""
     env = kept.env
     hasher = hashlib.sha256(_reset(kept, kept.audited)[1].encode())
-    action = _nudge(env.spec, env.state())
+    action = nudge(env.spec, env.state())
     with suppress(PolicyFault):
         for _ in range(_PROBE_STEPS):
             step = env.step(action.copy())
@@ -193,7 +214,7 @@ def _behaviour(kept: _Kept) -> str:
     return hasher.hexdigest()
 
 
-def _nudge(spec: Spec, state: Array) -> Array:
+def nudge(spec: Spec, state: Array) -> Array:
     """A little off neutral, so that a changed gain or mass has something to act on."""
     assert spec.action is not None
     action = neutral_action(spec, state)
@@ -209,6 +230,7 @@ def _can_render(env: Environment) -> bool:
     return True
 
 
-def _close(env: Environment) -> None:
+def _close(kept: _Kept) -> None:
+    kept.restore()  # an axis may have set something that outlives the environment
     with suppress(Exception):  # it is being thrown away, often because it is broken
-        getattr(env, "close", lambda: None)()
+        getattr(kept.env, "close", lambda: None)()

@@ -12,21 +12,26 @@ from typing import Protocol
 import polars as pl
 from pydantic import JsonValue
 
+from robotrial.axes.catalogue import factors, is_own
+from robotrial.core.axes import AxisChecks, AxisEntry
 from robotrial.core.errors import InputError, RigFault, RunStopped
 from robotrial.core.events import Noted, Started
 from robotrial.core.randomness import globals_restored
 from robotrial.core.records import Finding, PolicyRecord, Stopping
 from robotrial.core.seeds import digest
 from robotrial.core.study import Study
-from robotrial.core.trial import Trial
+from robotrial.core.trial import Condition, Trial
+from robotrial.rollout import futures
 from robotrial.rollout.casting import Role, cast
+from robotrial.rollout.control import cast_control
 from robotrial.rollout.crew import Crew, default_workers
 from robotrial.rollout.dispatch import Dispatcher
 from robotrial.rollout.ledger import Ledger, Listeners, StopRule
-from robotrial.rollout.own_code import hash_object, refuse_clashing_imports
+from robotrial.rollout.own_code import hash_object, hash_rule, refuse_clashing_imports
 from robotrial.rollout.plan import conditions_of, make_plan, trials_of
 from robotrial.rollout.provenance import gather_provenance
 from robotrial.rollout.survey import Survey
+from robotrial.rollout.sweep import CHECKS_FILE, Sweep, check_axes, check_inputs, never_reaches
 from robotrial.store import Manifest, RunWriter, paths, read_evidence
 
 _SMOKE_TEST_TRIALS = 10
@@ -45,6 +50,8 @@ def run_study(
     study: Study, watcher: Watcher, stop_rule: Callable[[Stopping, Sequence[str]], StopRule]
 ) -> Path:
     """Run or resume, and return the run folder."""
+    if study.real is not None:
+        raise InputError("This study has `real`, so it needs an operator. Use `robotrial real`.")
     refuse_clashing_imports(study)
     with ExitStack() as stack:
         stack.enter_context(globals_restored())
@@ -53,17 +60,23 @@ def run_study(
         crew = stack.enter_context(Crew(study, study.workers or default_workers()))
         survey = survey_environment(crew)
         study = _resolve(study, survey)
-        plan = make_plan(
-            study.model_copy(update={"video": "none"}) if survey.no_video else study,
-            [task.name for task in survey.tasks],
-        )
+        tasks = [task.name for task in survey.tasks]
+        sweep = check_axes(crew, tasks) if study.axes else None
+        levels = sweep.conditions if sweep else ()
+        control = bool(sweep and sweep.checks and study.expert_control and survey.has_expert)
+        filmable = study.model_copy(update={"video": "none"}) if survey.no_video else study
+        plan = make_plan(filmable, tasks, levels, control)
         roles = cast(study, crew, survey.spec, scored=True)
+        checks = _check_policies(crew, sweep, roles) if sweep else None
+        roles += [cast_control(study, crew, survey.spec)] if control else []
         crew.enrol([role.player for role in roles], survey.spec)
-        manifest = _manifest(study, survey, roles, len(crew.workers))
+        manifest = _manifest(study, survey, roles, levels, len(crew.workers))
         writer = writer or stack.enter_context(RunWriter(_default_folder(manifest)))
         writer.begin(manifest, plan)
         stack.callback(_write_trial_table, writer)
         writer.log(Started(provenance=manifest.provenance), *_notes(survey, roles))
+        if sweep and checks:
+            _store_checks(writer, sweep, checks)
 
         stored = read_evidence(writer.folder).trials
         watcher.begin(writer.folder, stored)
@@ -102,7 +115,26 @@ def _resolve(study: Study, survey: Survey) -> Study:
     return study.model_copy(update={"trials": starts, "success": survey.protocol.success_rule})
 
 
-def _manifest(study: Study, survey: Survey, roles: Sequence[Role], workers: int) -> Manifest:
+def _check_policies(crew: Crew, sweep: Sweep, roles: Sequence[Role]) -> AxisChecks:
+    for role in roles:
+        futures.check_treatments(sweep.conditions, role.record.name, role.player.traits)
+    inputs = check_inputs(crew, sweep, [role.player for role in roles])
+    return AxisChecks(levels=sweep.checks, inputs=tuple(inputs))
+
+
+def _store_checks(writer: RunWriter, sweep: Sweep, checks: AxisChecks) -> None:
+    writer.put(CHECKS_FILE, checks.model_dump_json(indent=2).encode())
+    lost = [
+        Finding(code="axis_never_seen", severity="warning", message=never_reaches(each))
+        for each in checks.inputs
+        if each.lost
+    ]
+    writer.log(*(Noted(finding=finding) for finding in (*sweep.findings(), *lost)))
+
+
+def _manifest(
+    study: Study, survey: Survey, roles: Sequence[Role], levels: Sequence[Condition], workers: int
+) -> Manifest:
     stopping = None
     if study.stop_early:
         if study.stop_early == "progress" and not all(task.stages for task in survey.tasks):
@@ -121,22 +153,41 @@ def _manifest(study: Study, survey: Survey, roles: Sequence[Role], workers: int)
         study=_storable(study, survey, roles),
         protocol=protocol,
         policies=tuple(_with_frames(index, role.record) for index, role in enumerate(roles)),
-        conditions=conditions_of(study),
+        conditions=(*conditions_of(study), *levels),
         stopping=stopping,
         provenance=gather_provenance(next(filter(None, renderers), None), workers),
     )
 
 
 def _storable(study: Study, survey: Survey, roles: Sequence[Role]) -> dict[str, JsonValue]:
-    fields = study.model_dump(mode="json", exclude={"env", "policies", "failure_classes"})
+    live = {"env", "policies", "failure_classes", "axes"}
+    fields = study.model_dump(mode="json", exclude=live)
     return fields | {
         "env": _absolute(study.env) if isinstance(study.env, str) else None,
         "policies": [
             {"name": entry.name, "policy": role.record.source, "args": _storable_args(entry.args)}
-            for entry, role in zip(study.policies, roles, strict=True)
+            for entry, role in zip(study.policies, roles, strict=False)  # not the control
         ],
         "failure_classes": list(survey.failure_rules),
+        "axes": [_storable_axis(entry) for entry in study.axes],
+        "code of the axes": [
+            hash_rule(source)
+            for each in study.axes
+            for source, _ in factors(each)
+            if is_own(source)
+        ],
     }
+
+
+def _storable_axis(entry: AxisEntry) -> JsonValue:
+    """`axis` is None where a Python object is part of it."""
+    texts = [
+        _absolute(source) + (f"={','.join(levels)}" if levels else "")
+        for source, levels in factors(entry)
+        if isinstance(source, str)
+    ]
+    fields = entry.model_dump(mode="json", exclude={"axis"})
+    return {"axis": "*".join(texts) if len(texts) == len(factors(entry)) else None, **fields}
 
 
 def _storable_args(args: dict[str, object]) -> dict[str, JsonValue]:

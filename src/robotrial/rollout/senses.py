@@ -38,6 +38,28 @@ def video_frame(env: Environment) -> Image:
     return checked_frame(env.render(next(iter(env.spec.cameras))), "render()")
 
 
+class WithViews:
+    """Films an environment's cameras beside its own shot, which hides what is done to them."""
+
+    def __init__(self, env: Any) -> None:
+        self._env = env
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._env, name)
+
+    def film(self) -> Image:
+        import PIL.Image
+
+        shot, cameras = video_frame(self._env), self._env.spec.cameras
+        height = len(shot) // len(cameras)
+        widths = [max(round(height * wide / tall), 1) for tall, wide in cameras.values()]
+        column = np.zeros((len(shot), max(widths), 3), dtype=np.uint8)
+        for row, (camera, width) in enumerate(zip(cameras, widths, strict=True)):
+            view = PIL.Image.fromarray(checked_frame(self._env.render(camera), "render()"))
+            column[row * height : (row + 1) * height, :width] = view.resize((width, height))
+        return np.hstack([shot, column])
+
+
 class Senses:
     """One trial's observations, history and video."""
 

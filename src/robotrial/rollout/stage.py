@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -24,12 +25,12 @@ from robotrial.rollout.futures import intervene
 from robotrial.rollout.loop import Episode
 from robotrial.rollout.player import Player
 from robotrial.rollout.pulse import Phase, Pulse
-from robotrial.rollout.rig import Rig
 from robotrial.rollout.scoring import Attempt, Outcome, Rules, policy_error
-from robotrial.rollout.senses import Senses, video_frame
+from robotrial.rollout.senses import Senses, WithViews, video_frame
 from robotrial.rollout.session import Session, Submit
 from robotrial.rollout.survey import chosen_tasks
 from robotrial.rollout.trace import NEVER_ARRIVED, Trace
+from robotrial.rollout.wardrobe import Prepared, Wardrobe
 from robotrial.transforms import Mapping, build_mapping
 from robotrial.video import Video
 
@@ -39,10 +40,12 @@ class Stage:
 
     def __init__(self, study: Study, benchmark: Benchmark, pulse: Pulse) -> None:
         self.benchmark = benchmark
-        self.rig = Rig(benchmark)
-        self._spare_rig = Rig(benchmark)
         self._pulse = pulse
         self._tasks = chosen_tasks(study, benchmark)
+        self.wardrobe = Wardrobe(study, benchmark, self._tasks)
+        self.rig = self.wardrobe.rig
+        self._spares = Wardrobe(study, benchmark, self._tasks)
+        self._films_views = bool(study.axes)
         self._mappings: dict[tuple[str, str], Mapping] = {}
         self._rules = Rules(
             study.success or benchmark.success_rule,
@@ -55,10 +58,11 @@ class Stage:
 
     def play(self, attempt: Attempt, player: Player, submit: Submit) -> Outcome:
         """A policy's fault is part of the outcome. Any other is raised."""
-        trial, task = attempt.trial, self._tasks[attempt.trial.task]
-        env, scene, fingerprint = self._reset(trial)
+        trial = attempt.trial
+        prepared = self._reset(trial, filmed=trial.filmed)
+        env, scene, task = prepared.env, prepared.scene, prepared.task
         video = Video(env.spec.control_hz) if trial.filmed else None
-        if self.rig.draws_globally(trial.task):  # or its noise would follow the policy's
+        if prepared.rig.draws_globally(trial.task):  # or its noise would follow the policy's
             submit = globals_restored()(with_own_globals(submit))
         episode = self._episode(attempt, player, submit, env, scene, video)
         intervene(episode, trial, player.traits, scene, self.spare)
@@ -78,11 +82,12 @@ class Stage:
                 video.add(video_frame(env))
             outcome.video = video.finish()
         outcome.rollout = outcome.rollout.model_copy(
-            update={"fingerprint": fingerprint, "instruction": scene.instruction or None}
+            update={"fingerprint": prepared.fingerprint, "instruction": scene.instruction or None}
             | {"object": scene.object, "scene": scene.name, "camera": scene.camera}
         )
-        outcome.findings = self.rig.take_findings()
-        outcome.first_images = episode.senses.first_images if trial.start.index == 0 else {}
+        outcome.findings = prepared.rig.take_findings()
+        if trial.start.index == 0 and not self.wardrobe.axes_of(trial.condition):
+            outcome.first_images = episode.senses.first_images
         return outcome
 
     def probes(self, entry: PolicyEntry, traits: Traits, count: int) -> list[Observation]:
@@ -107,7 +112,8 @@ class Stage:
 
         Any departure from what was stored is refused.
         """
-        env, scene, start = self._reset(trial)
+        prepared = self._reset(trial, filmed=True)
+        env, scene, start = prepared.env, prepared.scene, prepared.fingerprint
         for step, (state, action) in enumerate(zip(steps.state, steps.mapped, strict=True)):
             self._pulse.beat(Phase.SETTING_UP)
             now = np.asarray(env.state(), dtype=np.float64)
@@ -133,12 +139,26 @@ class Stage:
 
     def spare(self, task: str, condition: Condition, start: Start) -> tuple[Environment, Scene]:
         """A second environment at this start, in which to try things while a trial is running."""
-        return self._spare_rig.reset(task, start)[:2]
+        prepared = self._spares.reset(task, condition, start)
+        return prepared.env, prepared.scene
 
-    def _reset(self, trial: Trial) -> tuple[Environment, Scene, str]:
+    def discard(self, task: str) -> None:
+        """After a fault, nothing says what state an environment is in."""
+        self.wardrobe.discard(task)
+        self._spares.discard(task)
+
+    def close(self) -> None:
+        self.wardrobe.close()
+        self._spares.close()
+
+    def _reset(self, trial: Trial, filmed: bool) -> Prepared:
         self._pulse.beat(Phase.SETTING_UP)
-        env, scene, self._pulse.fingerprint = self.rig.reset(trial.task, trial.start)
-        return env, scene, self._pulse.fingerprint
+        prepared = self.wardrobe.reset(trial.task, trial.condition, trial.start)
+        self._pulse.fingerprint = prepared.fingerprint
+        env = prepared.env
+        if filmed and self._films_views and hasattr(env, "film") and env.spec.cameras:
+            return replace(prepared, env=WithViews(env))
+        return prepared
 
     def _mapping(self, entry: PolicyEntry, task: str, spec: Spec) -> Mapping:
         if (entry.name, task) not in self._mappings:

@@ -39,6 +39,7 @@ class Survey:
     """Why trials cannot be filmed, if they cannot."""
     failure_rules: tuple[str, ...]
     """The user's own classes in order, each with a hash of its code."""
+    has_expert: bool = False
 
 
 def chosen_tasks(study: Study, benchmark: Benchmark) -> dict[str, Task]:
@@ -84,7 +85,7 @@ def survey(study: Study, benchmark: Benchmark, rig: Rig, beat: Callable[[], None
         spec=spec,
     )
     rules = tuple(f"{name} ({hash_rule(rule)})" for name, rule in study.failure_classes.items())
-    return Survey(protocol, spec, tasks, renderer, no_video, rules)
+    return Survey(protocol, spec, tasks, renderer, no_video, rules, benchmark.expert is not None)
 
 
 def package_versions(*names: str) -> dict[str, str]:

@@ -13,21 +13,25 @@ from functools import cached_property, partial
 from multiprocessing.connection import Connection
 from typing import Any
 
+from robotrial.axes.selection import Selection, select
+from robotrial.core.axes import InputCheck, LevelCheck
 from robotrial.core.errors import InputError, RigFault, RobotrialError
 from robotrial.core.inference import Answer, Request, Traits
 from robotrial.core.policy import Observation
-from robotrial.core.spec import Spec
+from robotrial.core.spec import Image, Spec
 from robotrial.core.steps import Steps
 from robotrial.core.study import PolicyEntry, Study
-from robotrial.core.trial import Trial
+from robotrial.core.trial import Condition, Trial
 from robotrial.core.user_code import explain
 from robotrial.envs import open_benchmark
 from robotrial.physics.opengl import choose_backend, current_renderer
 from robotrial.policies.identity import announced_identity
 from robotrial.policies.loading import is_built_in, load_model
 from robotrial.policies.model import Model
+from robotrial.rollout import fitting
 from robotrial.rollout.carryover import Answerer, guarded
 from robotrial.rollout.footprint import Footprint, measure_footprint
+from robotrial.rollout.manipulation import Inspector
 from robotrial.rollout.player import Player, stamp_of
 from robotrial.rollout.pulse import Phase, Pulse
 from robotrial.rollout.scoring import Attempt, Outcome
@@ -63,9 +67,28 @@ class Worker:
 
     def survey(self) -> Survey:
         stage = self._stage
-        return survey(
-            self._study, stage.benchmark, stage.rig, partial(self._pulse.beat, Phase.LOADING)
-        )
+        return survey(self._study, stage.benchmark, stage.rig, self._loading)
+
+    def select_axes(self) -> Selection:
+        return select(self._study.axes, *self._stage.wardrobe.catalogue)
+
+    def applicable_axes(self, tasks: Sequence[str]) -> list[str]:
+        return fitting.applicable_axes(self._stage.wardrobe, tasks, self._loading)
+
+    def check_levels(
+        self, task: str, conditions: Sequence[Condition], named: set[str]
+    ) -> list[LevelCheck]:
+        return Inspector(self._stage.wardrobe, task, self._loading).check(conditions, named)
+
+    def check_inputs(
+        self, task: str, conditions: Sequence[Condition], players: Sequence[Player]
+    ) -> list[InputCheck]:
+        return fitting.check_inputs(self._stage.wardrobe, task, conditions, players, self._loading)
+
+    def first_frames(
+        self, task: str, conditions: Sequence[Condition]
+    ) -> list[tuple[list[Image], str]]:
+        return fitting.first_frames(self._stage.wardrobe, task, conditions, self._loading)
 
     def load(self, entry: PolicyEntry, spec: Spec) -> Traits:
         benchmark = self._stage.benchmark if is_built_in(entry) else None
@@ -106,7 +129,7 @@ class Worker:
         except InputError:
             raise
         except Exception as error:
-            self._stage.rig.discard(attempt.trial.task)
+            self._stage.discard(attempt.trial.task)
             raise RigFault(str(error) if isinstance(error, RigFault) else explain(error)) from None
         finally:
             if not player.copies:
@@ -123,7 +146,10 @@ class Worker:
             with suppress(Exception):
                 model.close()
         if "_stage" in vars(self):
-            self._stage.rig.close()
+            self._stage.close()
+
+    def _loading(self) -> None:
+        self._pulse.beat(Phase.LOADING)
 
     def _answerer(self, player: Player) -> Answerer:
         name, spec = player.entry.name, self._spec
