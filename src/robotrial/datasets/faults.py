@@ -50,6 +50,9 @@ class Faults:
         for place in places:
             self.add(fault, place)
 
+    def has(self, fault: Fault, place: str) -> bool:
+        return place in self._found.get(fault, ())
+
     def note(self, error: Unreadable) -> None:
         self.add(error.fault, error.place, error.why)
 
@@ -108,6 +111,13 @@ ODD_METADATA = Fault(
 WRONG_CODEC = Fault(
     "wrong_codec", "note", "The declared codec is wrong for {}", "camera", "This does no harm."
 )
+FEW_KEYFRAMES = Fault(
+    "few_keyframes",
+    "note",
+    "Keyframes are over 100 frames apart for {}",
+    "camera",
+    "Reading frames at random, as training does, will be slow.",
+)
 WRONG_SHAPE = Fault(
     "wrong_shape",
     "warning",
@@ -165,6 +175,13 @@ WRONG_FLAG = Fault(
     "The data contradicts {}",
     "flag",
     "robotrial goes by the data; a loader that trusts the flag will not.",
+)
+SHARED_EPISODE = Fault(
+    "leaked_episode",
+    "error",
+    "The metadata puts {} in more than one split",
+    "episode",
+    "Offline error on them measures memory, not skill. Keep each in one split.",
 )
 ASSUMED = Fault("assumed", "note", "How the dataset was read", "", "")
 

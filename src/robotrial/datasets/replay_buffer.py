@@ -120,6 +120,9 @@ class ReplayBuffer(Source):
             picture = self._pictures[key].rows(first + row, first + row + 1)[0]
             if key not in self._scales and picture.any():
                 self._scales[key] = scale_of(picture)
+                if picture.dtype.kind == "f":
+                    top = 255 / self._scales[key]
+                    self.faults.add(ASSUMED, f"{key} is {picture.dtype} on a scale of 0 to {top:g}")
             yield from_array(picture, self._scales.get(key, 1.0))
 
     def _open_store(self) -> tuple[Any, dict[str, bytes]]:

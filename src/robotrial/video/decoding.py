@@ -51,6 +51,8 @@ class Decoder:
         self.codec = str(self._codec.codec.canonical_name)
         self._period = 1 / self.fps / self._tick
         self._keyframe_gap = float(_FAR)
+        self.longest_run = 0
+        """The most frames in a row, so far, without a keyframe."""
         self._restart()
 
     def frame_at(self, time: float, tolerance: float) -> Image:
@@ -132,6 +134,9 @@ class Decoder:
             if self._keyframe is not None:
                 self._keyframe_gap = min(_FAR, (packet.pts - self._keyframe) / self._period)
             self._keyframe = packet.pts
+        elif packet is not None and packet.pts is not None and self._keyframe is not None:
+            run = round((packet.pts - self._keyframe) / self._period)
+            self.longest_run = max(self.longest_run, run)
         return packet
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from robotrial.core.spec import Array, Image
 from robotrial.core.words import counted
 from robotrial.datasets.faults import (
+    FEW_KEYFRAMES,
     FRAME_COUNT,
     FRAME_OFFSET,
     FRAME_RATE,
@@ -25,6 +26,7 @@ from robotrial.datasets.pictures import from_bytes
 from robotrial.video.decoding import BadVideo, Decoder, Decoders
 
 _PICTURES_AT_ONCE = 256
+_SLOW_RUN = 100
 _ENCODERS = {"libsvtav1": "av1", "libaom-av1": "av1", "libx264": "h264", "avc1": "h264"}
 
 
@@ -42,6 +44,8 @@ class Videos:
                 times = clip.start + self._times(episode, clip, timestamps, video)
                 for time in times[list(rows)].tolist():
                     yield video.frame_at(time, 0.5 / self._info.fps)
+                if video.longest_run > _SLOW_RUN:
+                    self._faults.add(FEW_KEYFRAMES, key)
         except BadVideo as error:
             raise self._folder.unreadable(clip.file, error) from None
 

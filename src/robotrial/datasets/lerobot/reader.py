@@ -108,6 +108,8 @@ class LeRobot(Source):
             Listing(str(entry.index), tuple(name for name, held in splits if entry.index in held))
             for entry in present
         ]
+        shared = (each.id for each in self.episodes if len(each.splits) > 1)
+        self.faults.add_all(faults.SHARED_EPISODE, shared)
         return present
 
     def _find_cameras(self) -> None:
@@ -188,6 +190,11 @@ class LeRobot(Source):
             for name, alias in self._modality.annotation.items()
             if name.endswith("task_description")
         )
+        for column in (key for key in columns if key.endswith(".validity")):
+            if label := self._tasks.get(columns[column].flat[0].item()):
+                self.faults.add(
+                    faults.ASSUMED, f"the task {label!r} is a label, not an instruction"
+                )
         key = next((key for key in (*described, "task_index") if key in columns), None)
         return self._tasks.get(columns[key].flat[0].item(), "") if key else ""
 
