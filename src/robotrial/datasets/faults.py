@@ -183,6 +183,13 @@ SHARED_EPISODE = Fault(
     "episode",
     "Offline error on them measures memory, not skill. Keep each in one split.",
 )
+MISFIT_STATISTICS = Fault(
+    "wrong_statistics",
+    "error",
+    "The stored statistics have the wrong size for {}",
+    "column",
+    "They belong to other data. Compute them again.",
+)
 ASSUMED = Fault("assumed", "note", "How the dataset was read", "", "")
 
 

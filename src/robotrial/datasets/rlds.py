@@ -78,6 +78,8 @@ class Rlds(Source):
         super().__init__(folder)
         self._tensors: dict[str, _Tensor] = {}
         self._records = lru_cache(maxsize=1024)(self._find_records)
+        # An episode holds no pictures, since a caller may keep many episodes.
+        self._example = lru_cache(maxsize=4)(self._read_example)
         self._listed: dict[str, int] = {}
         self._places: list[tuple[str, int]] = []
         for path, feature in folder.json("features.json", _Feature).leaves():
@@ -94,12 +96,8 @@ class Rlds(Source):
 
     def read(self, index: int) -> Table:
         shard, number = self._places[index]
-        records = self._records(shard)
-        if number >= len(records):
-            raise self.folder.unreadable(shard, f"it ends after {len(records):,} episodes")
-        values = read_example(self.folder.path(shard), *records[number])
-        if not values or not (steps := len(values.get("steps/is_first", ()))):
-            raise Unreadable(shard, f"record {number} is damaged, or has no steps")
+        values = self._example(shard, number)
+        steps = len(values["steps/is_first"])
         found = {
             key: _column(values.get(f"steps/{key}", ()), tensor, steps)
             for key, tensor in self._tensors.items()
@@ -107,9 +105,9 @@ class Rlds(Source):
         columns = {key: column for key, column in found.items() if column is not None}
         for key in found.keys() - columns.keys():
             self.faults.add(faults.WRONG_SHAPE, key, f"in {shard}")
-        pictures = {key: list(values.get(f"steps/{key}", ())) for key in self.cameras}
+        pictures = {key: values.get(f"steps/{key}", ()) for key in self.cameras}
         frames: dict[str, Frames] = {
-            key: partial(_decode, encoded, shard)
+            key: partial(self._frames, shard, number, key)
             for key, encoded in pictures.items()
             if len(encoded) == steps
         }
@@ -118,6 +116,19 @@ class Rlds(Source):
             self.faults.add(faults.FRAME_COUNT, shard, detail)
         self._compare_flags(values, columns, pictures, shard)
         return Table(shard, columns, frames, _instruction(values), padding=self._padding(columns))
+
+    def _read_example(self, shard: str, number: int) -> Mapping[str, Any]:
+        records = self._records(shard)
+        if number >= len(records):
+            raise self.folder.unreadable(shard, f"it ends after {len(records):,} episodes")
+        values = read_example(self.folder.path(shard), *records[number])
+        if not values or not values.get("steps/is_first"):
+            raise Unreadable(shard, f"record {number} is damaged, or has no steps")
+        return values
+
+    def _frames(self, shard: str, number: int, key: str, rows: Sequence[int]) -> Iterator[Image]:
+        encoded = self._example(shard, number)[f"steps/{key}"]
+        return (from_bytes(encoded[row], shard) for row in rows)
 
     def _declare(self, key: str, feature: _Feature) -> None:
         if feature.image:
@@ -196,10 +207,6 @@ def _column(values: Sequence[Any], tensor: _Tensor, steps: int) -> Array | None:
         return np.frombuffer(b"".join(values), dtype=tensor.dtype).reshape(shape)
     except (OverflowError, TypeError, ValueError, zlib.error):
         return None
-
-
-def _decode(encoded: Sequence[bytes], shard: str, rows: Sequence[int]) -> Iterator[Image]:
-    return (from_bytes(encoded[row], shard) for row in rows)
 
 
 def _instruction(values: Mapping[str, Any]) -> str:

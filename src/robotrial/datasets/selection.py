@@ -12,7 +12,13 @@ from robotrial.core.dataset import DatasetEntry, DatasetRecord, Episode
 from robotrial.core.errors import InputError, unknown
 from robotrial.core.records import Finding
 from robotrial.core.spec import Array, Image, Spec
-from robotrial.datasets.faults import LFS_POINTER, MISSHAPEN, ZERO_PADDING, Unreadable
+from robotrial.datasets.faults import (
+    LFS_POINTER,
+    MISFIT_STATISTICS,
+    MISSHAPEN,
+    ZERO_PADDING,
+    Unreadable,
+)
 from robotrial.datasets.folder import spread
 from robotrial.datasets.source import Source, Table
 from robotrial.datasets.vectors import Vector, flat
@@ -61,6 +67,8 @@ class Selection:
     def statistics(self) -> Mapping[str, Mapping[str, Array]]:
         stored = self._source.statistics()
         vectors = {"action": self._action, "state": self._state}
+        for vector in filter(None, vectors.values()):
+            self._source.faults.add_all(MISFIT_STATISTICS, vector.misfits(stored))
         found = {role: vector.statistics(stored) for role, vector in vectors.items() if vector}
         return {role: each for role, each in found.items() if each}
 

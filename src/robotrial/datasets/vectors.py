@@ -77,6 +77,15 @@ class Vector:
     def whole_columns(self) -> set[str]:
         return {piece.column for piece in self.pieces if piece.dims == slice(None)}
 
+    def misfits(self, stored: Mapping[str, Mapping[str, Array]]) -> list[str]:
+        """The columns that have statistics of another size."""
+        return [
+            piece.column
+            for piece in self.pieces
+            for kind, values in stored.get(piece.column, {}).items()
+            if kind != "count" and values.size != self.widths[piece.column]
+        ]
+
     def statistics(self, stored: Mapping[str, Mapping[str, Array]]) -> dict[str, Array]:
         """Those kinds that are stored, at the right size, for every piece."""
         found = [(piece, stored.get(piece.column, {})) for piece in self.pieces]

@@ -22,7 +22,7 @@ class Leaks:
     """How many test episodes there were."""
 
     def findings(self) -> list[Finding]:
-        among = f"of {self.tested:,}"
+        among = f"(out of {self.tested:,})"
         copied = Fault(
             "leaked_episode",
             "error",
