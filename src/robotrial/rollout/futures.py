@@ -58,8 +58,8 @@ def check_treatments(conditions: Iterable[Condition], name: str, traits: Traits)
         if lacks:
             raise InputError(
                 f"{name!r} cannot run the condition {condition.name!r}, which needs "
-                f"{' and '.join(lacks)}. Leave that level out, or use `robotrial world`, which "
-                "runs what each model supports."
+                f"{' and '.join(lacks)}. Leave that level out. With no levels given, "
+                "`robotrial world` runs what each model supports."
             )
 
 

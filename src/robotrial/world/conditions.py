@@ -1,0 +1,51 @@
+"""The closed-loop conditions that a model's abilities allow."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from robotrial.axes.catalogue import factors
+from robotrial.core.axes import AxisEntry
+from robotrial.core.world import STEP_COUNTS, TREATMENTS
+from robotrial.world.conformance import Profile
+
+_MODES = ("future", *STEP_COUNTS)
+
+
+def axes_for(profile: Profile | None, asked: Sequence[AxisEntry]) -> tuple[AxisEntry, ...]:
+    """The study's own axes, each crossed with `future`, and defaults for the modes it leaves open.
+
+    An ordinary policy, with no profile, runs only the axes that are not modes of a model.
+    """
+    plain = [entry for entry in asked if not any(_is_mode(name) for name, _ in factors(entry))]
+    if profile is None:
+        return tuple(plain)
+    settled = {
+        name
+        for entry in asked
+        for name, levels in factors(entry)
+        if _is_mode(name) and (levels or entry.levels)
+    }
+    defaults = [entry for entry in _defaults(profile) if entry.axis not in settled]
+    alone = [factors(entry)[0][0] for entry in plain if len(factors(entry)) == 1]
+    crossed = [AxisEntry(axis=("future", name)) for name in alone if "skip" in profile.abilities]
+    return (*defaults, *asked, *crossed)
+
+
+def _is_mode(name: object) -> bool:
+    return isinstance(name, str) and name in _MODES
+
+
+def _defaults(profile: Profile) -> Iterator[AxisEntry]:
+    futures = tuple(
+        name
+        for name, needs in TREATMENTS.items()
+        if profile.abilities.issuperset(needs) and (name != "shuffled" or len(profile.offsets) > 1)
+    )
+    if futures:
+        yield AxisEntry(axis="future", levels=futures)
+    for axis in STEP_COUNTS:
+        if usual := profile.sampling.get(axis):
+            yield AxisEntry(
+                axis=axis, levels=tuple(sorted({1, usual // 2, 2 * usual} - {0, usual}))
+            )

@@ -1,0 +1,235 @@
+"""The whole command, on models whose truth is known."""
+
+import io
+
+import av
+import numpy as np
+import polars as pl
+import pytest
+from rich.console import Console
+from world import wams
+from world.wams import Carry, Flincher, Forgetter, Onlooker, Painter, Planner, Reckoner, Watcher
+
+import robotrial
+from robotrial import InputError
+from robotrial.report.sections.world import ranked
+from robotrial.report.terminal import print_summary
+
+TRIALS = 6
+
+
+def declaring(model, coupling):
+    return type(model.__name__, (model,), {"coupling": coupling, "sampling": {}})()
+
+
+def probed(out, policies, **keys):
+    keys = {"trials": TRIALS, "workers": 1, "progress": False, "video": "none", **keys}
+    summary = robotrial.world(env=Carry, policies=policies, out=out, **keys)
+    return summary, {result.policy: result for result in summary.world}
+
+
+def codes(result):
+    return {finding.code for finding in result.findings}
+
+
+def value(result, measure, side="model"):
+    return getattr(result.quality.pooled(measure), side).value
+
+
+@pytest.fixture(scope="module")
+def planner(tmp_path_factory):
+    out = tmp_path_factory.mktemp("planner") / "run"
+    summary, results = probed(out, {"planner": f"{wams.__file__}:Planner"}, video="sample")
+    return summary, results["planner"]
+
+
+@pytest.fixture(scope="module")
+def users(tmp_path_factory):
+    """Who acts from the future, under true and false declarations."""
+    models = {
+        "user, says none": declaring(Watcher, "none"),
+        "onlooker": Onlooker(),
+        "onlooker, says sequential": declaring(Onlooker, "sequential"),
+        "onlooker, says nothing": declaring(Onlooker, None),
+        "flincher": Flincher(),
+    }
+    out = tmp_path_factory.mktemp("users") / "run"
+    return probed(out, models, axes=["future=action-only"], max_steps=12)[1]
+
+
+@pytest.fixture(scope="module")
+def painters(tmp_path_factory):
+    """Models with few abilities, and an ordinary policy, beside one with more."""
+    models = {
+        "eraser": Painter("erased"),
+        "freezer": Painter("frozen"),
+        "grainy": Painter(grain=10),
+        "tiny": Painter(side=8),
+        "reckoner": Reckoner(off=0.01),
+        "forgetter": Forgetter(),
+        "idle": "idle",
+        "onlooker": Onlooker(),
+    }
+    out = tmp_path_factory.mktemp("painters") / "run"
+    return probed(out, models, max_steps=16, axes=[])
+
+
+def test_a_perfect_imagination_has_no_error_and_beats_copying(planner):
+    _, result = planner
+    for measure in ("moved_right", "moved_overlap", "contacts", "state_contacts", "ssim"):
+        assert value(result, measure) == pytest.approx(1)
+    for measure in ("moved_error", "object_lost", "state_error", "state_gaps", "latent_error"):
+        assert value(result, measure) == pytest.approx(0, abs=1e-9)
+    copying = [
+        s.copying.value for s in result.quality.scores if s.measure == "state_error" and s.horizon
+    ]
+    assert len(copying) == 4
+    assert copying == sorted(copying)
+    assert result.quality.pooled("moved_error").beats_copying
+    assert result.quality.finder.objects in (("red", "blue"), ("blue", "red"))
+    assert 0 < result.quality.finder.error_px.value < 1
+    assert result.findings == ()
+
+
+def test_a_model_that_acts_from_its_future_follows_the_donor_and_fails_with_it(planner):
+    summary, result = planner
+    tried = {each.treatment: each for each in result.causal.interventions}
+    assert result.causal.verdict == "uses_future"
+    assert result.causal.toward_donor.value == pytest.approx(1)
+    assert [name for name in tried if tried[name].status == "no_effect"] == ["own", "true"]
+    assert tried["donor"].against_seeds > 5
+    assert (tried["own"].success.successes, tried["masked"].success.successes) == (TRIALS, 0)
+    [modes] = result.actions.modes
+    assert (modes.joint.successes, modes.action_only.difference) == (TRIALS, -1)
+    assert len([effect for effect in summary.effects if effect.axis == "future"]) == 6
+
+
+def test_the_sweep_gives_each_step_count_its_cost_and_success(planner):
+    settings = planner[1].efficiency.settings
+    assert [(each.cost["video_steps"], each.success.successes) for each in settings] == [
+        (2, TRIALS),
+        (0, 0),
+        (1, 0),
+        (4, TRIALS),
+    ]
+    assert settings[1].p50_ms < settings[0].p50_ms  # it draws no frames
+
+
+def test_the_folder_holds_tables_and_a_video_of_imagined_beside_real(planner):
+    summary, result = planner
+    sums = pl.read_parquet(result.folder / "quality.parquet").filter(measure="psnr").sum()
+    assert sums["copying_sum"][0] / sums["copying_count"][0] == pytest.approx(
+        value(result, "psnr", "copying")
+    )
+    assert sorted(clip.fed for clip in result.clips) == ["own", "own", "real", "real"]
+    with av.open(result.folder / result.clips[0].file) as video:
+        frames = np.array([frame.to_ndarray(format="rgb24") for frame in video.decode(video=0)])
+    assert np.abs(frames[:, :, :192].astype(int) - frames[:, :, -192:]).mean() < 2
+    assert np.abs(frames[0].astype(int) - frames[-1]).mean() > 1
+    assert "What planner imagined" in summary.report.read_text()
+    print_summary(summary, Console(file=(terminal := io.StringIO()), width=80))
+    for dimension in ("Causal use", "World quality:", "Action quality:", "Efficiency:", "Drift:"):
+        assert dimension in terminal.getvalue()
+
+
+def test_the_same_call_again_runs_and_probes_nothing(planner):
+    summary, result = planner
+    policies = {"planner": f"{wams.__file__}:Planner"}
+    again = probed(summary.report.parent, policies, video="sample")[1]["planner"]
+    assert again == result
+
+
+@pytest.mark.parametrize(
+    ("name", "verdict", "lied"),
+    [
+        ("user, says none", "uses_future", True),
+        ("onlooker", "no_path", False),
+        ("onlooker, says sequential", "no_effect", True),
+        ("onlooker, says nothing", "no_effect", False),
+        ("flincher", "sensitive", False),
+    ],
+)
+def test_the_verdict_comes_from_measurement_whatever_is_declared(users, name, verdict, lied):
+    assert users[name].causal.verdict == verdict
+    assert ("coupling_not_as_declared" in codes(users[name])) == lied
+
+
+def test_high_psnr_with_the_moved_object_erased_or_frozen_ranks_below_a_noisy_right_one(painters):
+    _, results = painters
+    eraser, freezer, grainy = (results[name] for name in ("eraser", "freezer", "grainy"))
+    assert min(value(eraser, "psnr"), value(freezer, "psnr")) > value(grainy, "psnr") + 3
+    assert ranked([eraser, freezer, grainy])[0] is grainy
+    assert value(grainy, "moved_right") > 0.95
+    assert (value(eraser, "moved_lost"), value(freezer, "moved_frozen")) == (1, 1)
+    alarmed = [name for name in results if "moved_objects_not_imagined" in codes(results[name])]
+    assert alarmed == ["eraser", "freezer"]
+
+
+def test_frames_too_small_for_the_finder_are_not_blamed_on_the_model(painters):
+    _, results = painters
+    assert "finder_misses_objects" in codes(results["tiny"])
+    assert "finder_misses_objects" not in codes(results["grainy"])
+
+
+def test_a_known_error_in_states_is_measured_in_metres(painters):
+    result = painters[1]["reckoner"]
+    assert value(result, "state_moved_error") == pytest.approx(0.01)
+    assert value(result, "state_object_error") == pytest.approx(0.005)
+    assert result.quality.pooled("psnr") is None
+
+
+def test_a_missing_ability_is_not_supported_and_the_rest_is_measured(painters):
+    summary, results = painters
+    grainy = results["grainy"]
+    assert grainy.causal.verdict == "not_supported"
+    assert {each.status for each in grainy.causal.interventions} == {"not_supported"}
+    assert grainy.actions.modes == ()
+    assert all(curve.real_fed and not curve.own_fed for curve in grainy.drift.curves)
+    assert results["forgetter"].causal.verdict == "not_supported"  # it declares "none"
+    assert results["onlooker"].causal.interventions[2].success.difference == 0
+    assert "idle" not in results
+    assert "idle" in {result.policy for result in summary.results}
+
+
+def test_drift_finds_the_depth_at_which_dreams_stop_beating_copying(painters):
+    def curve(name):
+        return next(
+            each for each in painters[1][name].drift.curves if each.measure == "state_error"
+        )
+
+    assert (curve("onlooker").useful_steps, curve("onlooker").horizon) == (16, None)
+    stuck = curve("forgetter")
+    errors = [score.model.value for score in stuck.own_fed]
+    assert errors[0] == pytest.approx(0, abs=1e-9)
+    assert errors == sorted(errors)
+    assert errors[-1] > 0.1
+    assert max(score.model.value for score in stuck.real_fed) < 1e-9
+
+
+def test_only_executed_steps_are_scored_with_a_users_finder_and_a_crossed_axis(tmp_path):
+    def finder(frame):
+        return {"thing": (frame == wams.RED).all(axis=-1)}
+
+    axes = ["future=action-only", "blur=2"]
+    keys = {"action_steps": 2, "finder": finder, "axes": axes}
+    result = probed(tmp_path / "run", {"p": declaring(Planner, None)}, **keys)[1]["p"]
+    assert {score.horizon for score in result.quality.scores} == {None, 1, 2}
+    assert (result.quality.finder.name, result.quality.finder.objects) == ("finder", ("thing",))
+    blurred = result.actions.modes[1]
+    assert blurred.joint.condition.startswith("blur 2")
+    assert (blurred.action_only.difference, blurred.action_only.verdict) == (-1, "worse")
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"policy": "idle"}, "No policy here is a world action model"),
+        ({"policy": Planner(), "camera": "tip"}, "Did you mean 'top'"),
+        ({"policy": Reckoner(), "finder": lambda frame: {}}, "no model here gives any"),
+        ({"policy": Planner(), "finder": lambda frame: 1}, "The finder gave"),
+    ],
+)
+def test_bad_input_is_refused_before_any_trial(tmp_path, keys, message):
+    with pytest.raises(InputError, match=message):
+        robotrial.world(env=Carry, out=tmp_path / "run", **keys)
+    assert not (tmp_path / "run").exists()
