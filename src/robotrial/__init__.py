@@ -8,6 +8,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from robotrial.api.agreement import agreement as agreement
     from robotrial.api.axes import axes as axes
     from robotrial.api.check import check as check
     from robotrial.api.demo import demo as demo
@@ -57,6 +58,7 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `--help` and each worker pay only for what they need.
 _HOMES = {
+    "api.agreement": ["agreement"],
     "api.axes": ["axes"],
     "api.check": ["check"],
     "api.demo": ["demo"],

@@ -2,46 +2,75 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+
+import polars as pl
 
 from robotrial.analysis.arms import Arm
+from robotrial.analysis.axes import sweep
 from robotrial.analysis.estimates import judge_all
-from robotrial.analysis.pairing import Contrast, choose_design
-from robotrial.core.summary import Effect
-from robotrial.core.trial import NOMINAL, Condition
+from robotrial.analysis.levels import Level, is_swept, level_of
+from robotrial.analysis.pairing import choose_design
+from robotrial.core.summary import AxisResult, Difference, Effect, Sweep
+from robotrial.core.trial import NOMINAL
 
 
-def effects(arms: Mapping[tuple[str, str], Arm]) -> tuple[Effect, ...]:
-    """With Holm's correction over all of them."""
-    varied = [
-        arm
+def effects(
+    arms: Mapping[tuple[str, str], Arm], trials: pl.DataFrame
+) -> tuple[tuple[Effect, ...], tuple[Sweep, ...]]:
+    """Every condition against nominal, and each policy's axes as wholes.
+
+    Conditions that stand alone share Holm's correction. A level of an axis gets a verdict only
+    where its axis has one, and then with Holm's correction over that axis's levels.
+    """
+    levels = [
+        level_of(arm, arms)
         for arm in arms.values()
-        if arm.condition != NOMINAL.name and (arm.policy, NOMINAL.name) in arms
+        if arm.condition != NOMINAL.name
+        and (arm.policy, NOMINAL.name) in arms
+        and not arm.entrant.record.control
     ]
-    contrasts = [_contrast(arms[arm.policy, NOMINAL.name], arm) for arm in varied]
-    judged = judge_all(contrasts)
-    return tuple(
-        Effect(
-            **dict(difference),
-            policy=arm.policy,
-            condition=arm.condition,
-            axis=condition.axis or condition.name,
-            level=condition.level,
-            unit=condition.unit,
-            paired=contrast.paired,
-        )
-        for arm, condition, contrast, difference in zip(
-            varied, map(_declared, varied), contrasts, judged, strict=True
-        )
+    found = _judged([level for level in levels if not is_swept(level.condition)], arms)
+    sweeps = []
+    for policy in dict.fromkeys(level.arm.policy for level in levels):
+        own = [level for level in levels if level.arm.policy == policy]
+        if any(is_swept(level.condition) for level in own):
+            sweeps.append(sweep(arms[policy, NOMINAL.name], own, trials))
+            for axis in sweeps[-1].axes:
+                members = [level for level in own if level.condition.axis == axis.axis]
+                found += [_within(axis, effect) for effect in _judged(members, arms)]
+    return tuple(found), tuple(sweeps)
+
+
+def _judged(levels: Sequence[Level], arms: Mapping[tuple[str, str], Arm]) -> list[Effect]:
+    contrasts = [
+        choose_design(arms[level.arm.policy, NOMINAL.name].success, level.sample, level.left_out)[0]
+        for level in levels
+    ]
+    return [
+        _effect(level, difference, contrast.paired)
+        for level, contrast, difference in zip(levels, contrasts, judge_all(contrasts), strict=True)
+    ]
+
+
+def _effect(level: Level, difference: Difference, paired: bool) -> Effect:
+    condition = level.condition
+    if level.solvable is False:
+        difference = difference.model_copy(update={"p_value": None, "verdict": "not_comparable"})
+    return Effect(
+        **dict(difference),
+        policy=level.arm.policy,
+        condition=condition.name,
+        axis=condition.axis or condition.name,
+        level=condition.level,
+        unit=condition.unit,
+        paired=paired,
     )
 
 
-def _contrast(nominal: Arm, varied: Arm) -> Contrast:
-    on_controls = replace(varied.success, starts=varied.controls).in_order()
-    return choose_design(nominal.success, on_controls)[0]
-
-
-def _declared(arm: Arm) -> Condition:
-    known = {c.name: c for source in arm.entrant.sources for c in source.conditions}
-    return known.get(arm.condition, Condition(arm.condition))
+def _within(axis: AxisResult, effect: Effect) -> Effect:
+    if effect.p_value is None:
+        return effect
+    verdict = effect.verdict if axis.verdict in ("better", "worse") else "undecided"
+    p_value = max(effect.p_value, 1.0 if axis.p_value is None else axis.p_value)
+    return effect.model_copy(update={"p_value": p_value, "verdict": verdict})

@@ -181,7 +181,8 @@ def _partial_progress(trials: pl.LazyFrame) -> Iterator[Finding]:
 
 
 def _privileged(merged: Merged) -> Iterator[Finding]:
-    names = [name for name, entrant in merged.entrants.items() if entrant.record.privileged]
+    records = (entrant.record for entrant in merged.entrants.values())
+    names = [record.name for record in records if record.privileged and not record.control]
     if names:
         yield Finding(
             code="privileged_policy",

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from robotrial.analysis.agreement import agreements, settings
+from robotrial.analysis.training import trainings
+from robotrial.core.agreement import Training
 from robotrial.core.checks import CheckResult
 from robotrial.core.layers import LayerResult
 from robotrial.core.offline import OfflineResult
 from robotrial.core.probes import WorldResult
+from robotrial.core.records import Finding
 from robotrial.core.summary import Layer, Summary
 
 _LAYERS = (
@@ -20,18 +24,40 @@ _NUMBERS = {"simulation": 3, "real": 4}
 _SEVERITIES = ("error", "warning", "note")
 
 
-def with_layers(summary: Summary, measured: Sequence[LayerResult]) -> Summary:
-    """Join the trials' summary with what was measured besides. The gravest findings come first."""
-    findings = dict.fromkeys((*summary.findings, *(f for each in measured for f in each.findings)))
+def with_layers(
+    summary: Summary, measured: Sequence[LayerResult], names: Sequence[dict[str, str]] = ()
+) -> Summary:
+    """Join the trials' summary with what was measured besides. The gravest findings come first.
+
+    `names` gives, for each source, its own name for a policy to the summary's.
+    """
+    offline = tuple(each for each in measured if isinstance(each, OfflineResult))
+    tried = settings(summary, names)
+    training = trainings(offline, tried)
+    besides = (finding for each in measured for finding in each.findings)
+    findings = dict.fromkeys((*summary.findings, *besides, *_unstable(training)))
     joined = summary.model_copy(
         update={
             "checks": tuple(each for each in measured if isinstance(each, CheckResult)),
-            "offline": tuple(each for each in measured if isinstance(each, OfflineResult)),
+            "offline": offline,
             "world": tuple(each for each in measured if isinstance(each, WorldResult)),
+            "agreement": agreements(offline, tried),
+            "training": training,
             "findings": tuple(sorted(findings, key=lambda f: _SEVERITIES.index(f.severity))),
         }
     )
     return joined.model_copy(update={"layers": _layers(joined)})
+
+
+def _unstable(runs: Sequence[Training]) -> Iterator[Finding]:
+    for run in (run for run in runs if run.unstable):
+        which = f" ({run.name})" if len(runs) > 1 else ""
+        yield Finding(
+            code="unstable_training",
+            severity="warning",
+            message=f"Training{which} is unstable: {' and '.join(run.unstable)}, by more than "
+            "chance. Do not assume that the last checkpoint is the best.",
+        )
 
 
 def _layers(summary: Summary) -> tuple[Layer, ...]:

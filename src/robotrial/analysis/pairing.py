@@ -87,10 +87,13 @@ def contrast(baseline: Sample, candidate: Sample, paired: bool) -> Contrast:
     return Contrast(baseline, candidate, paired)
 
 
-def choose_design(baseline: Sample, candidate: Sample) -> tuple[Contrast, str]:
-    """The contrast that the starts allow, and the reason for it in words."""
+def choose_design(baseline: Sample, candidate: Sample, excused: int = 0) -> tuple[Contrast, str]:
+    """The contrast that the starts allow, and the reason for it in words.
+
+    `excused` counts the baseline's trials whose partners were left out on purpose.
+    """
     shared = contrast(baseline, candidate, paired=True)
-    if _overlaps(baseline, shared.baseline) and _overlaps(candidate, shared.candidate):
+    if _overlaps(baseline, shared.baseline, excused) and _overlaps(candidate, shared.candidate):
         chosen = shared
         reason = (
             f"Both sides ran from the same {counted(shared.baseline.distinct_starts, 'start')}."
@@ -111,7 +114,7 @@ def choose_design(baseline: Sample, candidate: Sample) -> tuple[Contrast, str]:
     return chosen, reason
 
 
-def _overlaps(whole: Sample, shared: Sample) -> bool:
+def _overlaps(whole: Sample, shared: Sample, excused: int = 0) -> bool:
     """A trial with no outcome is no evidence of sharing, and must stay in the worst case."""
-    enough = len(shared) - shared.missing >= LEAST_OVERLAP * (len(whole) - whole.missing)
+    enough = len(shared) - shared.missing >= LEAST_OVERLAP * (len(whole) - whole.missing - excused)
     return len(shared) > 0 and enough and shared.missing == whole.missing

@@ -13,6 +13,7 @@ from robotrial.analysis.effects import effects
 from robotrial.analysis.findings import trial_findings
 from robotrial.analysis.gates import check_gates, gated_arms, margin_gate, rate_gate, withhold
 from robotrial.analysis.layers import with_layers
+from robotrial.analysis.levels import declared, is_swept
 from robotrial.analysis.matches import Match, Matchmaker
 from robotrial.analysis.merge import merge
 from robotrial.analysis.real import real_results
@@ -58,39 +59,45 @@ def analyse(
         trials = nothing.with_columns(row=pl.col("trial"), source=pl.col("trial"))
         return Analysis(with_layers(Summary(complete=True, results=()), measured), trials, ())
     merged = merge(sources, baseline)
-    check_gates(min_rate, margin, len(merged.entrants))
     by_name = split_arms(merged)
-    arms = list(by_name.values())
+    arms = [arm for arm in by_name.values() if not arm.entrant.record.control]
+    check_gates(min_rate, margin, len({arm.policy for arm in arms}))
     matchmaker = Matchmaker(merged)
     matches = [
         matchmaker.match(by_name[merged.baseline, arm.condition], arm)
         for arm in arms
         if arm.policy != merged.baseline and (merged.baseline, arm.condition) in by_name
     ]
-    comparisons = compare(matches, merged.trials)
+    # The levels of a sweep are a family apart, or they would blunt the nominal comparison.
+    swept = [match for match in matches if is_swept(declared(match.candidate))]
+    plain = [match for match in matches if not is_swept(declared(match.candidate))]
+    matches = [*plain, *swept]
+    comparisons = [*compare(plain, merged.trials), *compare(swept, merged.trials)]
+    level_effects, sweeps = effects(by_name, merged.trials)
     real, real_findings = real_results(merged)
     findings = [
         *real_findings,
         *(finding for source in sources for finding in source.findings),
         *merged.findings,
         *trial_findings(merged, arms),
-        *(f for pair in zip(matches, comparisons, strict=True) for f in cautions(*pair)),
+        *(f for pair in zip(plain, comparisons, strict=False) for f in cautions(*pair)),
     ]
     gates = _gates(arms, matches, merged.baseline, min_rate, margin)
     discredited = any(finding.severity == "error" for finding in findings)
     nominal = [arm for arm in arms if arm.condition == NOMINAL.name]
     summary = Summary(
-        complete=not any(arm.success.missing for arm in arms),
+        complete=not any(arm.success.missing for arm in by_name.values()),
         results=tuple(_results(arms, merged.trials, matchmaker, comparisons)),
         comparisons=tuple(comparisons),
         techniques=compare_techniques(nominal, merged.baseline, matchmaker),
-        effects=effects(by_name),
+        effects=level_effects,
+        axes=sweeps,
         gates=tuple(map(withhold, gates) if discredited else gates),
         real=real,
         findings=tuple(findings),
         sources=merged.sources,
     )
-    return Analysis(with_layers(summary, measured), merged.trials, merged.evidence)
+    return Analysis(with_layers(summary, measured, merged.names), merged.trials, merged.evidence)
 
 
 def _results(

@@ -16,8 +16,10 @@ from rich.progress import (
     TimeRemainingColumn,
 )
 
+from robotrial.analysis.sensitivity import sensitivity
 from robotrial.core.trial import Trial
 from robotrial.report.wording import printable
+from robotrial.store import read_manifest
 
 _SECONDS_BETWEEN_LINES = 30
 
@@ -62,6 +64,9 @@ class RunProgress:
         done = counts["status"].sum()
         opening = f"Resuming after {done:,} of" if done else "Running"
         self._console.print(f"{opening} {len(trials):,} trials in {folder}", soft_wrap=True)
+        starts = len(trials.select("task", "start").unique())
+        if detectable := sensitivity(read_manifest(folder).conditions, starts):
+            self._console.print(detectable)
 
     def on_trial(self, trial: Trial, success: bool | None) -> None:
         self._bars.advance(self._bar_of[trial.policy])

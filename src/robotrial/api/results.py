@@ -8,7 +8,7 @@ from importlib import import_module
 from pathlib import Path
 
 from robotrial.analysis import Analysis, analyse
-from robotrial.api.sources import SheetOptions, SourcePath, read_layers, read_sources
+from robotrial.api.sources import ImportOptions, SourcePath, read_layers, read_sources
 from robotrial.core.errors import InputError, unknown
 from robotrial.core.seeds import digest
 from robotrial.core.summary import Summary
@@ -27,6 +27,7 @@ def report(
     success_values: Sequence[str] = (),
     failure_values: Sequence[str] = (),
     sheet: str | None = None,
+    real: Sequence[SourcePath] = (),
 ) -> Summary:
     """Summarise run folders, other tools' results or sheets, and write the HTML page.
 
@@ -38,8 +39,9 @@ def report(
         film: Replay and film this many starts on which policies disagree, in each comparison.
         out: A folder or an .html file. Default: the run folder, or a new folder under runs/.
         columns, success_values, failure_values, sheet: How to read a sheet (docs/importing.md).
+        real: Those of the sources that hold real-robot trials, which a sheet cannot say itself.
     """
-    options = SheetOptions(columns or {}, success_values, failure_values, sheet)
+    options = ImportOptions(columns or {}, success_values, failure_values, sheet, real)
     return _report(sources, options, baseline, min_rate, margin, film, out, must_compare=False)
 
 
@@ -54,15 +56,16 @@ def compare(
     success_values: Sequence[str] = (),
     failure_values: Sequence[str] = (),
     sheet: str | None = None,
+    real: Sequence[SourcePath] = (),
 ) -> Summary:
     """Decide whether each policy is better than the baseline. The options are those of `report`."""
-    options = SheetOptions(columns or {}, success_values, failure_values, sheet)
+    options = ImportOptions(columns or {}, success_values, failure_values, sheet, real)
     return _report(sources, options, baseline, min_rate, margin, film, out, must_compare=True)
 
 
 def _report(
     sources: Sequence[SourcePath],
-    options: SheetOptions,
+    options: ImportOptions,
     baseline: str | None,
     min_rate: float | None,
     margin: float | None,
@@ -133,7 +136,7 @@ def export(
     source, target = Path(run).resolve(), Path(file).resolve()
     if target in (source, source / paths.PLAN, source / paths.TRIALS):
         raise InputError(f"{file} is part of the results. Export to another file.")
-    export_trials(analyse(read_sources([run], SheetOptions())), Path(file))
+    export_trials(analyse(read_sources([run], ImportOptions())), Path(file))
     return Path(file)
 
 

@@ -18,16 +18,17 @@ SourcePath = Path | str
 
 
 @dataclass(frozen=True)
-class SheetOptions:
-    """How to read a sheet whose headers or codes do not say; docs/importing.md has examples."""
+class ImportOptions:
+    """What imported files do not say themselves; docs/importing.md has examples."""
 
     columns: Mapping[str, str] = field(default_factory=dict)
     success_values: Sequence[str] = ()
     failure_values: Sequence[str] = ()
     sheet: str | None = None
+    real: Sequence[SourcePath] = ()
 
 
-def read_sources(sources: Sequence[SourcePath], options: SheetOptions) -> list[Evidence]:
+def read_sources(sources: Sequence[SourcePath], options: ImportOptions) -> list[Evidence]:
     """The trials. Each source is a path, or NAME=PATH to name the one policy in it."""
     if not sources:
         raise InputError("Give at least one run folder, results file or sheet.")
@@ -35,8 +36,11 @@ def read_sources(sources: Sequence[SourcePath], options: SheetOptions) -> list[E
     given = options.columns or options.success_values or options.failure_values or options.sheet
     if given and not any(importers.is_sheet(path) for _, path in named):
         raise InputError("--column, --sheet and the outcome values are for sheets; none is here.")
+    real = {_split(source)[1].resolve() for source in options.real}
+    if others := real - {path.resolve() for _, path in named if not store.is_run_folder(path)}:
+        raise InputError(f"--real marks an imported source, which {others.pop()} is not.")
     with_trials = [(n, p) for n, p in named if store.is_run_folder(p) or not has_results(p)]
-    return [_renamed(_read(path, options), name) for name, path in with_trials]
+    return [_renamed(_read(path, options, real), name) for name, path in with_trials]
 
 
 def read_layers(sources: Sequence[SourcePath]) -> list[LayerResult]:
@@ -54,10 +58,12 @@ def _split(source: SourcePath) -> tuple[str | None, Path]:
     return None, Path(source)
 
 
-def _read(path: Path, options: SheetOptions) -> Evidence:
+def _read(path: Path, options: ImportOptions, real: set[Path]) -> Evidence:
     if store.is_run_folder(path):
         return store.read_evidence(path)
-    return importers.read_results(path, **(vars(options) if importers.is_sheet(path) else {}))
+    for_sheet = {name: value for name, value in vars(options).items() if name != "real"}
+    evidence = importers.read_results(path, **(for_sheet if importers.is_sheet(path) else {}))
+    return replace(evidence, layer="real") if path.resolve() in real else evidence
 
 
 def _renamed(evidence: Evidence, name: str | None) -> Evidence:

@@ -24,7 +24,7 @@ app = typer.Typer(
 for _command in (
     *(running.demo, running.init, running.run),
     *(*check.COMMANDS, *offline.COMMANDS, *axes.COMMANDS, *world.COMMANDS, *real.COMMANDS),
-    *(results.report, results.compare, results.film, results.export),
+    *(results.report, results.compare, results.agreement, results.film, results.export),
     *(tools.plan, running.latency, tools.serve),
 ):
     app.command()(_command)

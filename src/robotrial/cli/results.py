@@ -28,6 +28,7 @@ def _summary_command(name: str, description: str) -> Callable[..., None]:
         success_value: Annotated[Texts, option("A sheet's code for success.", "VALUE")] = None,
         failure_value: Annotated[Texts, option("A sheet's code for failure.", "VALUE")] = None,
         sheet: Annotated[str | None, option("Which sheet of a workbook.", "NAME")] = None,
+        real: Annotated[Texts, option("A source that holds real-robot trials.", "SOURCE")] = None,
         markdown: shared.Markdown = None,
         as_json: shared.Json = False,
     ) -> None:
@@ -43,6 +44,7 @@ def _summary_command(name: str, description: str) -> Callable[..., None]:
             success_values=success_value or (),
             failure_values=failure_value or (),
             sheet=sheet,
+            real=real or (),
         )
         finish(summary, as_json, markdown)
 
@@ -52,6 +54,16 @@ def _summary_command(name: str, description: str) -> Callable[..., None]:
 
 report = _summary_command("report", "Summarise runs, other tools' results or sheets.")
 compare = _summary_command("compare", "Decide whether a policy is better than the baseline.")
+
+
+def agreement(
+    table: Annotated[Path, typer.Argument(help="A CSV file: policy, real, sim and perhaps task.")],
+    markdown: shared.Markdown = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Measure how well simulated success rates predict real ones."""
+    check_outputs(as_json, markdown)
+    finish(robotrial.agreement(table), as_json, markdown)
 
 
 def film(

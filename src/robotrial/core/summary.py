@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Literal
 
+from robotrial.core.agreement import Agreement, Training
 from robotrial.core.checks import CheckResult
 from robotrial.core.offline import OfflineResult
 from robotrial.core.probes import WorldResult
@@ -186,6 +187,59 @@ class Effect(Difference):
     paired: bool = True
 
 
+class AxisLevel(Rate):
+    """One level, over the trials that count against the policy."""
+
+    condition: str
+    level: float | str | None
+    left_out: int = 0
+    """Starts that the expert solved as they were, and failed at this level."""
+    expert: tuple[int, int] | None = None
+    """Its successes and trials here, where it was run."""
+    solvable: bool | None = None
+    """False where the expert lost over half of its successes: the level is then not tested."""
+
+
+class AxisResult(Difference):
+    """Each start's mean over the levels, less nominal. `p_value` is Holm-adjusted over the axes."""
+
+    axis: str
+    family: str | None
+    unit: str | None
+    nominal_level: float | None
+    probe: bool
+    changed: int
+    """How many things changed at once. Above two, the effect is not attributable."""
+    paired: bool
+    starts: int
+    levels: tuple[AxisLevel, ...]
+    breaks_at: str | None
+    """The mildest condition from which success stays at or below half of nominal."""
+    could_have_missed: float | None
+    """If undecided: the largest drop that the interval still allows."""
+    failures: dict[str, float]
+    """The share of the levels' trials in each class."""
+    sentence: str = ""
+
+
+class Interaction(Difference):
+    """Both changes together, less the sum of their single effects."""
+
+    axis: str
+    sentence: str
+
+
+class Sweep(Record):
+    """One policy on every axis, the largest drop first."""
+
+    policy: str
+    nominal_rate: float | None
+    nominal_failures: dict[str, float]
+    axes: tuple[AxisResult, ...]
+    interactions: tuple[Interaction, ...] = ()
+    sentences: tuple[str, ...] = ()
+
+
 class Gate(Record):
     """One requirement on one policy."""
 
@@ -224,8 +278,11 @@ class Summary(Record):
     comparisons: tuple[Comparison, ...] = ()
     techniques: tuple[TechniqueComparison, ...] = ()
     effects: tuple[Effect, ...] = ()
+    axes: tuple[Sweep, ...] = ()
     checks: tuple[CheckResult, ...] = ()
     offline: tuple[OfflineResult, ...] = ()
+    agreement: tuple[Agreement, ...] = ()
+    training: tuple[Training, ...] = ()
     world: tuple[WorldResult, ...] = ()
     real: tuple[RealResult, ...] = ()
     gates: tuple[Gate, ...] = ()

@@ -22,19 +22,19 @@ _DIRECTION_ONLY = (
 def comparisons(summary: Summary) -> Table:
     """Every comparison on the pooled rate."""
     rows = [(wording.matchup(comparison), comparison) for comparison in summary.comparisons]
-    return _forest("Comparisons", "Candidate vs baseline", rows)
+    return forest("Comparisons", "Candidate vs baseline", rows)
 
 
 def effects(summary: Summary) -> Table:
     """Every condition against nominal."""
     rows = [(wording.under(effect.policy, effect.condition), effect) for effect in summary.effects]
-    return _forest("Conditions against nominal", "Policy and condition", rows)
+    return forest("Conditions against nominal", "Policy and condition", rows)
 
 
 def by_task(comparison: Comparison) -> Table:
     """One comparison on each task. Empty where there is a single task."""
     rows = [(task.task, task) for task in comparison.by_task]
-    return _forest("Difference by task", "Task", rows if len(rows) > 1 else [])
+    return forest("Difference by task", "Task", rows if len(rows) > 1 else [])
 
 
 def measures(summary: Summary, comparison: Comparison) -> Table:
@@ -75,7 +75,7 @@ def _explained(shown: Iterable[Difference | None]) -> str:
     return _DIRECTION_ONLY if any(tested and tested.direction_only for tested in shown) else ""
 
 
-def _forest(title: str, label: str, rows: Sequence[Labelled]) -> Table:
+def forest(title: str, label: str, rows: Sequence[Labelled]) -> Table:
     """Differences in success rate, each with its interval, p-value and verdict."""
     tests = sum(tested.p_value is not None for _, tested in rows)
     figures: dict[str, Callable[[Labelled], Cell | None]] = {

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from robotrial.core.summary import Summary
 from robotrial.report import differences, results, wording
-from robotrial.report.sections import sections
+from robotrial.report.sections import sections, without_sweeps
 from robotrial.report.table import Table
 
 # With these limits an ordinary summary fits in a comment, which holds 65,536 characters.
@@ -29,6 +29,7 @@ def _blocks(summary: Summary) -> Iterator[str]:
     yield _tagged("Gates", ((gate.outcome, gate.sentence) for gate in summary.gates))
     if incomplete := wording.incompleteness(summary):
         yield f"> **{incomplete}**"
+    topics, summary = sections(summary), without_sweeps(summary)
     if summary.comparisons or summary.techniques:
         yield "### Verdict"
     for comparison in summary.comparisons[:_MOST_DETAILED]:
@@ -44,7 +45,7 @@ def _blocks(summary: Summary) -> Iterator[str]:
     for comparison in summary.comparisons[:_MOST_DETAILED]:
         yield _section(differences.measures(summary, comparison))
     yield _section(differences.effects(summary))
-    for topic in sections(summary):
+    for topic in topics:
         yield f"## {topic.heading}"
         yield from map(_escape, topic.sentences)
         yield from map(_section, topic.tables())

@@ -15,7 +15,7 @@ from robotrial.report import charts, curves, differences, gallery, provenance, r
 from robotrial.report.blocks import Block, Lineups, unfolded
 from robotrial.report.files import replacing
 from robotrial.report.media import Media, first_frames
-from robotrial.report.sections import sections
+from robotrial.report.sections import sections, without_sweeps
 from robotrial.report.table import Table
 from robotrial.report.trial_list import trial_list
 
@@ -31,11 +31,11 @@ def write_report(analysis: Analysis, path: Path) -> None:
     """
     if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
         raise InputError(f"A report is an HTML file, which {path} is not. Use a name.html.")
-    summary = analysis.summary
+    summary = without_sweeps(analysis.summary)
     sample = gallery.random_sample(analysis)
     filmed = analysis.trials.filter(pl.col("video").is_not_null())
     detailed = [(c, gallery.disagreements(filmed, c)) for c in summary.comparisons[:_MOST_DETAILED]]
-    topics = sections(summary)
+    topics = sections(analysis.summary)
     blocks = [block for topic in topics for block in unfolded(topic.blocks)]
     varied = {b: gallery.beside_nominal(analysis, b) for b in blocks if isinstance(b, Lineups)}
     shown = chain(sample, *(lineups for _, lineups in detailed), *varied.values())
@@ -49,6 +49,7 @@ def write_report(analysis: Analysis, path: Path) -> None:
         sample=sample,
         detailed=detailed,
         topics=topics,
+        incomplete=wording.incompleteness(analysis.summary),
         datasets=dict.fromkeys(each.dataset.name for each in (*summary.checks, *summary.offline)),
         trials=trial_list(analysis, media.films),
     )

@@ -104,7 +104,7 @@ def latency(summary: Summary) -> Table:
 def tasks(results: Sequence[Result]) -> Table:
     """Each task's rate under one condition. Empty where there is a single task."""
     columns = {
-        result.policy: {task.task: _rate(task, result.policy) for task in result.by_task}
+        result.policy: {task.task: rate_cell(task, result.policy) for task in result.by_task}
         for result in results
     }
     table = by_policy(under("Success by task", results[0].condition), "Task", columns)
@@ -125,7 +125,7 @@ def funnels(results: Sequence[Result]) -> list[Table]:
             under(f"Stages reached: {name}", results[0].condition),
             "Stage",
             {
-                policy: {stage.stage: _rate(stage, policy) for stage in funnel}
+                policy: {stage.stage: rate_cell(stage, policy) for stage in funnel}
                 for policy, funnel in policies.items()
             },
         )
@@ -160,7 +160,7 @@ def _labels(summary: Summary) -> dict[str, Callable[[Result], Cell | None]]:
     }
 
 
-def _rate(rate: Rate, policy: str) -> Cell:
+def rate_cell(rate: Rate, policy: str) -> Cell:
     notes = [percent(rate.rate), span(rate.interval)] if rate.trials else []
     if rate.unscored:
         notes.append(f"+{rate.unscored:,} unscored")
@@ -169,7 +169,7 @@ def _rate(rate: Rate, policy: str) -> Cell:
 
 
 def _pooled(result: Result) -> Cell:
-    cell = _rate(result, result.policy)
+    cell = rate_cell(result, result.policy)
     return replace(cell, text=percent(result.rate), note=span(result.interval))
 
 

@@ -14,7 +14,7 @@ from robotrial.core.summary import Summary
 from robotrial.core.trial import NOMINAL
 from robotrial.report import differences, results, wording
 from robotrial.report.blocks import Section
-from robotrial.report.sections import sections
+from robotrial.report.sections import sections, without_sweeps
 from robotrial.report.table import Cell, Table
 from robotrial.report.wording import printable
 
@@ -40,11 +40,12 @@ _STYLES = {
 def print_summary(summary: Summary, console: Console) -> None:
     """Print the tables, and then what should be read last: verdicts, findings and gates."""
     topics = sections(summary)
+    incomplete, summary = wording.incompleteness(summary), without_sweeps(summary)
     for table in (*_tables(summary), *(table for topic in topics for table in topic.tables())):
         for part in _fitted(table.head(_MOST_ROWS), console.width) if table else ():
             if part:
                 console.print(_grid(part), "")
-    for block in _conclusions(summary, topics):
+    for block in _conclusions(summary, topics, incomplete):
         console.print(block, "")
     if summary.report:
         # Unwrapped, so that the path can be clicked or copied.
@@ -67,7 +68,9 @@ def _tables(summary: Summary) -> Iterator[Table]:
         yield differences.comparisons(summary)
 
 
-def _conclusions(summary: Summary, topics: list[Section]) -> Iterator[RenderableType]:
+def _conclusions(
+    summary: Summary, topics: list[Section], incomplete: str | None
+) -> Iterator[RenderableType]:
     said = set()
     nominal = [found for found in summary.comparisons if found.condition == NOMINAL.name]
     for comparison in (nominal or summary.comparisons)[:_MOST_SENTENCES]:
@@ -83,7 +86,7 @@ def _conclusions(summary: Summary, topics: list[Section]) -> Iterator[Renderable
         yield Group(_text(first, "bold"), *map(_text, rest[: 2 * _MOST_SENTENCES]))
     if summary.findings:
         yield _tagged([(f.severity, f.message) for f in summary.findings])
-    if incomplete := wording.incompleteness(summary):
+    if incomplete:
         yield Group(_text(incomplete, "bold yellow"))
     if summary.gates:
         yield Group(
@@ -110,9 +113,7 @@ def _width(cells: Iterable[Cell]) -> int:
 def _grid(table: Table) -> RenderableType:
     grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     for index, (name, *cells) in enumerate(zip(table.header, *table.rows, strict=True)):
-        if index < table.labels:
-            grid.add_column(_text(name.text), overflow="fold")
-        elif (least := _width(cells)) > _WIDEST_FIGURE:
+        if index < table.labels or (least := _width(cells)) > _WIDEST_FIGURE:
             grid.add_column(_text(name.text), overflow="fold")
         else:
             width = max(least, min(cell_len(printable(name.text)), _WIDEST_LABELS))

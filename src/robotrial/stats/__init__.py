@@ -7,7 +7,9 @@ one-sided limit pass `confidence=one_sided(0.95)`. Bad input raises ValueError.
 
 from robotrial.stats._sequential import Decision, SequentialTest
 from robotrial.stats._shared import Contrast, Estimate, Interval, one_sided
+from robotrial.stats.agreement import FEWEST_FOR_INTERVAL, Correlation, mmrv, pearson, spearman
 from robotrial.stats.betting import BettingTest
+from robotrial.stats.levels import detectable_drop, relabelling_test
 from robotrial.stats.means import (
     bounded_mean,
     paired_mean_difference,
@@ -54,9 +56,11 @@ from robotrial.stats.unpaired import (
 )
 
 __all__ = [
+    "FEWEST_FOR_INTERVAL",
     "MOST_TRIALS",
     "BettingTest",
     "Contrast",
+    "Correlation",
     "Decision",
     "Estimate",
     "Interval",
@@ -70,6 +74,7 @@ __all__ = [
     "clustered_interval",
     "correlation_range",
     "detectable_difference",
+    "detectable_drop",
     "effective_counts",
     "fixed_power",
     "holm",
@@ -78,20 +83,24 @@ __all__ = [
     "mcnemar",
     "mean_sequence",
     "miettinen_nurminen",
+    "mmrv",
     "newcombe",
     "one_sided",
     "paired_lift",
     "paired_mean_difference",
     "paired_sequence",
+    "pearson",
     "quantile",
     "quantile_interval",
     "rate_sequence",
+    "relabelling_test",
     "replicate_difference",
     "restricted_mean_time",
     "sequential_detectable_difference",
     "sequential_performance",
     "sequential_plan",
     "sign_flip_test",
+    "spearman",
     "standard_error",
     "tango",
     "task_weighted_rate",

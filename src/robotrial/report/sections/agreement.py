@@ -1,10 +1,102 @@
-"""The report's section on real results."""
+"""The report's section on how well one layer predicts the next, and on training curves."""
 
 from __future__ import annotations
 
-from robotrial.core.summary import Summary
-from robotrial.report.blocks import Section
+from collections.abc import Iterator, Sequence
+
+from robotrial.core.agreement import Agreement, Training
+from robotrial.core.summary import Interval, Summary
+from robotrial.report.blocks import Block, Plot, Section, Series
+from robotrial.report.table import Cell, Table, tabulate
+from robotrial.report.wording import ABSENT, number, spaced
+
+_HEADLINES = ("simulation", "mse")
+_MOST_PLOTS = 8
+_WIDE_RANGE = 30
+_TONES = {"predicts": "pass", "misleads": "fail", "unclear": "undecided", "too_few": "undecided"}
+_TARGETS = {"simulation": "Success in simulation", "real": "Real success"}
+_CAPTION = (
+    "Correlations, with 95% intervals, are above 0 where the predictor points the right way. MMRV "
+    "is the mean of each policy's worst misordering, in success. Given up is the best rate seen "
+    "less that of the predictor's pick. Checkpoints of one training run are not independent, so "
+    "this says little about other runs."
+)
 
 
 def section(summary: Summary) -> Section | None:
-    return None
+    if not (summary.agreement or summary.training):
+        return None
+    headlines = [each for each in summary.agreement if each.predictor in _HEADLINES]
+    sentences = [each.sentence for each in headlines]
+    blocks: list[Block] = [*_tables(summary.agreement)]
+    blocks += [_scatter(each) for each in headlines if each.verdict != "too_few"][:_MOST_PLOTS]
+    blocks += _training_curves(summary.training)
+    heading = "Across checkpoints" if summary.training else "Agreement between layers"
+    return Section("agreement", heading, sentences, blocks)
+
+
+def _tables(found: Sequence[Agreement]) -> Iterator[Table]:
+    for target, name in _TARGETS.items():
+        # With too few policies every row would say the same.
+        rows = [
+            each
+            for each in found
+            if each.target == target and (each.verdict != "too_few" or each.predictor in _HEADLINES)
+        ]
+        yield tabulate(
+            f"What predicts {name[0].lower()}{name[1:]}",
+            rows,
+            {"Predictor": lambda each: Cell(_label(each))},
+            {
+                "Spearman": lambda each: _correlation(each.spearman, each.spearman_interval),
+                "Pearson": lambda each: _correlation(each.pearson, each.pearson_interval),
+                "MMRV": lambda each: Cell(f"{each.mmrv:.3f}"),
+                "Given up": lambda each: Cell(f"{number(100 * each.given_up)} points"),
+                "Verdict": lambda each: Cell(spaced(each.verdict), tone=_TONES[each.verdict]),
+            },
+            _CAPTION,
+        )
+
+
+def _label(found: Agreement) -> str:
+    return f"{found.label} ({found.scope})" if found.scope else found.label
+
+
+def _correlation(value: float | None, interval: Interval | None) -> Cell | None:
+    if interval is None:
+        return None
+    return Cell(ABSENT if value is None else f"{value:.2f}", "({:.2f} to {:.2f})".format(*interval))
+
+
+def _scatter(found: Agreement) -> Plot:
+    x, y = zip(*((point.predicted, point.actual) for point in found.points), strict=True)
+    intervals = [point.actual_interval or (point.actual, point.actual) for point in found.points]
+    target = _TARGETS[found.target]
+    return Plot(
+        f"{target} against {_label(found)}",
+        found.label,
+        target,
+        [Series("", x, y, intervals, "points")],
+        "One point a policy. Bars are 95% intervals.",
+        rates=True,
+        log_x=found.predictor == "mse" and _spans_decades(x),
+    )
+
+
+def _training_curves(runs: Sequence[Training]) -> Iterator[Plot]:
+    steps = [each.training_steps for run in runs for each in run.checkpoints]
+    for up, value, interval in (("Success", "rate", "interval"), ("MSE", "mse", "mse_interval")):
+        series = []
+        for run in runs:
+            known = [each for each in run.checkpoints if getattr(each, value) is not None]
+            y = [getattr(each, value) for each in known]
+            bars = [getattr(e, interval) or (at, at) for e, at in zip(known, y, strict=True)]
+            name = run.name if len(runs) > 1 else ""
+            series += [Series(name, [each.training_steps for each in known], y, bars)] if y else []
+        if series:
+            title, log = f"{up} over training", _spans_decades(steps)
+            yield Plot(title, "Training steps", up, series, rates=up == "Success", log_x=log)
+
+
+def _spans_decades(values: Sequence[float]) -> bool:
+    return 0 < _WIDE_RANGE * min(values) < max(values)

@@ -1,0 +1,167 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from analysis.tables import PROTOCOL, evidence
+from rich.console import Console
+
+from robotrial.analysis import analyse
+from robotrial.analysis.axes import over_levels
+from robotrial.analysis.pairing import Contrast
+from robotrial.analysis.samples import Sample
+from robotrial.analysis.sensitivity import sensitivity
+from robotrial.core.trial import NOMINAL, Condition
+from robotrial.report.page import write_report
+from robotrial.report.terminal import print_summary
+
+EXPERT = "expert (control)"
+
+
+def axis(name, *levels, **facts):
+    return [Condition(f"{name} {x}", name, x, "cm", ("scene",), **facts) for x in levels]
+
+
+CAMERA, LIGHT = axis("camera", 1, 2, 5), axis("light", 1, 2)
+
+
+def solved(count, starts=20):
+    return [index < count for index in range(starts)]
+
+
+def swept(outcomes, conditions):
+    """`outcomes` has, by policy and then condition, one outcome a start; None is still to run."""
+    rows = [
+        {"policy": policy, "task": "push", "condition": name, "start": str(start), "seed": start}
+        | {"fingerprint": None if success is None else f"{name} {start}"}
+        | {"success": None if success is None else bool(success)}
+        | {"status": "pending" if success is None else "scored"}
+        | {"failure": None if success else "timeout" if name == "nominal" else "missed_grasp"}
+        for policy, columns in outcomes.items()
+        for name, column in columns.items()
+        for start, success in enumerate(column)
+    ]
+    facts = {"protocol": PROTOCOL, "layer": "simulation", "folder": Path("run")}
+    source = evidence(
+        "run", rows, {EXPERT: {"control": True}}, conditions=(NOMINAL, *conditions), **facts
+    )
+    return analyse([source])
+
+
+def fragile(**changes):
+    counts = {"nominal": 18, "light 1": 18, "light 2": 18, "camera 1": 16, "camera 2": 6}
+    return {name: solved(count) for name, count in (counts | {"camera 5": 0}).items()} | changes
+
+
+def test_axes_are_ranked_by_each_starts_mean_drop_with_a_breaking_point():
+    summary = swept({"a": fragile()}, [*LIGHT, *CAMERA]).summary
+    camera, light = summary.axes[0].axes
+    assert (camera.axis, camera.verdict, camera.breaks_at) == ("camera", "worse", "camera 2")
+    assert camera.difference == pytest.approx((16 + 6 + 0) / 60 - 0.9)
+    assert camera.p_value == pytest.approx(2 * 2 * 0.5**18, abs=2e-4)
+    assert camera.failures == {"missed_grasp": pytest.approx(38 / 60)}
+    assert (light.verdict, light.difference, light.breaks_at) == ("undecided", 0, None)
+    # No difference on 20 starts leaves room for one on 1 - 0.025 ** (1 / 20) of them.
+    assert light.could_have_missed == pytest.approx(0.168, abs=0.001)
+    assert "loses success to camera (53.3 points)" in summary.axes[0].sentences[0]
+    assert "up to 17 points could have been missed" in summary.axes[0].sentences[0]
+    verdicts = {effect.condition: effect.verdict for effect in summary.effects}
+    assert [verdicts[each.name] for each in CAMERA] == ["undecided", "worse", "worse"]
+
+
+def test_a_level_that_the_expert_fails_is_not_blamed_on_the_policy():
+    steady = {name: solved(18) for name in fragile()} | {"camera 5": solved(0)}
+    expert = {name: solved(20) for name in ("nominal", "camera 1", "camera 2")}
+    conditions = [*LIGHT, *CAMERA]
+    blamed = swept({"a": steady, EXPERT: expert | {"camera 5": solved(20)}}, conditions).summary
+    assert blamed.axes[0].axes[0].verdict == "worse"
+    summary = swept({"a": steady, EXPERT: expert | {"camera 5": solved(3)}}, conditions).summary
+    assert {each.difference for each in summary.axes[0].axes} == {0}
+    assert {e.verdict for e in summary.effects if e.condition == "camera 5"} == {"not_comparable"}
+    assert "the expert fails too: camera 5" in " ".join(summary.axes[0].sentences)
+    assert ({result.policy for result in summary.results}, summary.comparisons) == ({"a"}, ())
+
+
+def test_starts_that_the_expert_loses_are_left_out_and_the_rest_stay_paired():
+    outcomes = {"nominal": solved(20), "mass 1": solved(12)}
+    (found,) = swept({"a": outcomes, EXPERT: outcomes}, axis("mass", 1)).summary.axes[0].axes
+    assert (found.paired, found.starts, found.difference) == (True, 12, 0)
+    assert found.levels[0].left_out == 8
+
+
+def test_a_verdict_must_survive_the_trials_that_have_not_run():
+    half = {name: [*column[:8], *[None] * 12] for name, column in fragile().items()}
+    summary = swept({"a": half}, [*LIGHT, *CAMERA]).summary
+    assert not summary.complete
+    assert {each.verdict for each in summary.axes[0].axes} == {"undecided"}
+
+
+def test_a_policy_that_does_as_well_without_its_instruction_is_exposed():
+    probe = [Condition("no instruction", "instruction", "empty", None, ("scene",), probe=True)]
+    blind = {"nominal": solved(18), "no instruction": solved(18)}
+    reads = blind | {"no instruction": solved(3)}
+    first, second = swept({"blind": blind, "reads": reads}, probe).summary.axes
+    assert "blind shows no sign of using the instruction" in first.sentences[0]
+    assert "reads uses the instruction" in second.sentences[0]
+
+
+@pytest.mark.parametrize(("both", "verdict"), [(10, "worse"), (48, "undecided")])
+def test_an_interaction_is_the_drop_beyond_the_two_single_ones(both, verdict):
+    parts = (CAMERA[0], LIGHT[0])
+    crossed = Condition("both", "camera × light", None, None, ("scene",), parts=parts)
+    counts = {"nominal": 60, "camera 1": 54, "light 1": 54, "both": both}
+    outcomes = {name: solved(count, 60) for name, count in counts.items()}
+    (found,) = swept({"a": outcomes}, [*parts, crossed]).summary.axes[0].interactions
+    assert (found.difference, found.verdict) == (pytest.approx((both - 48) / 60), verdict)
+
+
+def test_three_changes_at_once_are_not_attributed():
+    parts = (CAMERA[0], LIGHT[0], *axis("mass", 1))
+    storm = Condition("storm", "storm", None, None, ("scene",), parts=parts)
+    (sweep,) = swept({"a": {"nominal": solved(18), "storm": solved(1)}}, [storm]).summary.axes
+    assert sweep.sentences == (sweep.sentences[0],)
+    assert "not attributable" in sweep.sentences[0]
+
+
+def test_a_sweep_does_not_blunt_the_nominal_comparison():
+    weak = {name: solved(11) for name in fragile()}
+    alone = swept({"a": {"nominal": solved(11)}, "b": {"nominal": solved(18)}}, []).summary
+    summary = swept({"a": weak, "b": fragile()}, [*LIGHT, *CAMERA]).summary
+    assert summary.comparisons[0].p_value == alone.comparisons[0].p_value < 0.05
+
+
+def sample(outcomes):
+    starts = np.indices(outcomes.shape)[0].ravel()
+    return Sample(outcomes.ravel() * 1.0, starts, 0 * starts, np.arange(starts.size), binary=True)
+
+
+@pytest.mark.parametrize(("rate", "levels_agree"), [(0.9, False), (0.7, False), (0.6, True)])
+def test_false_alarms_and_coverage_of_an_axis_stay_at_their_level(rate, levels_agree):
+    rng, found = np.random.default_rng(0), []
+    for _ in range(600):
+        draws = rng.random((20, 5)) < rate
+        levels = draws[:, [1] * 4] if levels_agree else draws[:, 1:]
+        found.append(over_levels(Contrast(sample(draws[:, :1]), sample(levels), True), 0.95))
+    assert np.mean([each.p_value <= 0.05 for each in found]) <= 0.05
+    assert np.mean([each.interval[0] <= 0 <= each.interval[1] for each in found]) >= 0.95
+
+
+def test_the_terminal_and_the_page_rank_the_axes_and_leave_the_levels_folded(tmp_path):
+    analysis = swept({"a": fragile(), "<b>": fragile()}, [*LIGHT, *CAMERA])
+    console = Console(record=True, width=120, file=(tmp_path / "out").open("w"))
+    print_summary(analysis.summary, console)
+    text = console.export_text()
+    assert text.index("camera: 1, 2, 5 cm") < text.index("light: 1, 2 cm")
+    assert "halved at 2 cm" in text
+    assert "camera 5" not in text
+    write_report(analysis, tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert "Success against camera" in page
+    assert "10.0% → 0.0%" in page
+    assert "<bdi><b>" not in page
+
+
+def test_what_a_sweep_can_detect_shrinks_with_more_starts():
+    assert sensitivity([NOMINAL], 20) is None
+    assert "even a drop from 80% to 0% may be missed" in sensitivity(CAMERA, 4)
+    few, many = (int(sensitivity(CAMERA, n).split(" points")[0].split()[-1]) for n in (20, 200))
+    assert few > 2 * many > 0
