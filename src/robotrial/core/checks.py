@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
 from robotrial.core.dataset import DatasetRecord
 from robotrial.core.layers import LayerResult
 from robotrial.core.records import Finding, PolicyRecord, Record
+from robotrial.core.spec import Array
 
 
 class Check(Record):
     """One question that was put to the data or the pipeline. Not asked is never passed."""
 
     name: str
-    outcome: Literal["pass", "warning", "error", "skipped"]
+    outcome: Literal["pass", "note", "warning", "error", "skipped"]
     evidence: str
     """What was measured or, if it was skipped, what it would need."""
     picture: str | None = None
@@ -41,3 +43,16 @@ class CheckResult(LayerResult):
     policy: PolicyRecord | None = None
     environment: str | None = None
     checks: tuple[Check, ...]
+
+
+@dataclass(frozen=True)
+class Track:
+    """What an environment's `restore(episode)` wants a replay compared on, if not `state()`."""
+
+    recorded: Array
+    """One row a step, from the restored one on. It may be shorter than the episode."""
+    read: Callable[[], Array]
+    """The same numbers, now."""
+    names: tuple[str, ...]
+    tolerance: float
+    unit: str

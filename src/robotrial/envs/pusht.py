@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from robotrial.core.checks import Track
+from robotrial.core.dataset import Episode
 from robotrial.core.environment import Benchmark, Scene, Start, Step, Task
 from robotrial.core.errors import InputError, PolicyFault
 from robotrial.core.spec import Array, Image, Layout, Part, Spec
@@ -20,6 +22,8 @@ _ACTION = Layout(2, (_TARGET,), (0.0, 0.0), (512.0, 512.0))
 _ROBOT = (Part("agent_position", 2, unit="px"),)
 _OBJECTS = (Part("block_position", 2, unit="px"), Part("block_angle", unit="rad"))
 _FILM_SIZE = 256
+_BLOCK_COLUMN = "observation.environment_state"
+_TRACKED = ("agent x", "agent y", "block x", "block y")
 
 
 def benchmark(
@@ -43,15 +47,31 @@ class PushT:
 
     def __init__(self, objects: bool, size: tuple[int, int]) -> None:
         self._env = PushTEnv(obs_type="state")
-        self._env._get_coverage = self._coverage
         state = Layout.of(*_ROBOT, *(_OBJECTS if objects else ()))
         self._shown = state.size
         self.spec = Spec(_ACTION, state, {"image": size}, control_hz=10.0, hold=(0.0, 0.0))
 
     def reset(self, start: Start) -> Scene:
+        self._env._get_coverage = self._coverage
         self._observation: Array = self._env.reset(seed=start.seed)[0]
         instruction = "Push the T-shaped block onto the T-shaped target."
         return Scene(instruction, object="block", world=self.raw())
+
+    def restore(self, episode: Episode) -> Track:
+        """Set up a demonstration's start. Until the next reset, coverage is not measured."""
+        recorded = _recorded(episode)
+        env, first = self._env, recorded[0]
+        env._get_coverage = float  # it takes most of a step's time
+        env.reset(seed=0)
+        env.agent.position = first[:2].tolist()
+        if len(first) > 2:
+            # The block turns about its centre of mass, so gym-pusht's own order misplaces it.
+            env.block.angle = first[4]
+            env.block.position = first[2:4].tolist()
+        env.space.step(env.dt)
+        self._observation = env.get_obs()
+        size = min(len(first), len(_TRACKED))
+        return Track(recorded[:, :size], lambda: self.raw()[:size], _TRACKED[:size], 1.0, "px")
 
     def step(self, action: Array) -> Step:
         # The simulator follows a target beyond its bounds as it is, so nothing is clipped.
@@ -83,3 +103,15 @@ class PushT:
     def _draw(self, height: int, width: int) -> Image:
         frame: Image = self._env._get_img(self._env._draw(), width=width, height=height)
         return frame
+
+
+def _recorded(episode: Episode) -> Array:
+    """The agent and, where it was recorded, the block. Nothing that the agent meets deflects it."""
+    state, block = episode.state, episode.columns.get(_BLOCK_COLUMN)
+    if state is None or state.shape[1] not in (2, 5):
+        raise InputError(
+            "PushT needs a state of agent x and y, and then perhaps block x, y, angle."
+        )
+    if state.shape[1] == 2 and block is not None and block.shape[1:] == (3,):
+        return np.hstack([state, block])
+    return state

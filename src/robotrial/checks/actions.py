@@ -1,0 +1,293 @@
+"""Whether a policy's actions are on the data's scale, and which repair explains them if not.
+
+A cause is named only where its repair does what a weak, noisy or untrained policy gives no
+repair the chance to do. Errors are mean squares in units of each dimension's variance.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from robotrial.checks.notes import Notes, Picture, Severity, figure, named, span
+from robotrial.checks.pictures import chart
+from robotrial.checks.repairs import Repair, repairs
+from robotrial.checks.sample import FEWEST_MOMENTS, Demonstrations, Moment
+from robotrial.core.spec import Array, Layout
+
+ACTIONS, COPYING, TIMING = "action scale", "copies the state", "action timing"
+
+_FITS = 0.85
+"""Of the error that the same answers have at the wrong moments."""
+_LONGEST_SHIFT = 10
+_TINY = 1e-12
+
+
+class Fit:
+    """Predicted against recorded first actions."""
+
+    def __init__(self, data: Demonstrations, moments: Sequence[Moment]) -> None:
+        self.data, self.moments = data, moments
+        self.predicted = np.array([each.predicted for each in moments])
+        self.recorded = np.array([each.recorded() for each in moments])
+        self.states = np.array([each.state for each in moments])
+        self.scale = action_scale(data)
+        self.moving = self.recorded.std(axis=0) > 0.2 * self.scale
+        self.followed = data.readings >= 0
+        self.copy = np.zeros_like(self.recorded)
+        self.copy[:, self.followed] = self.states[:, data.readings[self.followed]]
+
+    def squares(self, values: Array) -> Array:
+        return np.asarray(((values - self.recorded) / self.scale) ** 2)
+
+    def error(self, values: Array) -> Array:
+        return np.asarray(self.squares(values).mean(axis=0))
+
+    def overall(self, values: Array) -> float:
+        return float(self.error(values)[self.moving].mean())
+
+    def against_chance(self, values: Array, change: Callable[[Array], Array] = np.array) -> Array:
+        """The error, as a share of what the same answers give at other moments."""
+        rolls = (np.roll(values, len(values) * part // 6, axis=0) for part in range(1, 6))
+        chance = np.mean([self.error(change(rolled)) for rolled in rolls], axis=0)
+        return np.asarray(self.error(change(values)) / (chance + _TINY))
+
+    def fits(self, values: Array) -> bool:
+        return bool(np.minimum(self.against_chance(values), 1.2)[self.moving].mean() < _FITS)
+
+    def slope(self, values: Array) -> Array:
+        return _slope(self.recorded, values)
+
+    def calibrated(self, values: Array) -> Array:
+        """Each dimension under the best straight line."""
+        centred = values - values.mean(axis=0)
+        return np.asarray(centred * _slope(values, self.recorded) + self.recorded.mean(axis=0))
+
+    def knows_more_than_state(self, values: Array) -> Array:
+        """Any function of the state resembles an absolute target, even an untrained network's."""
+        ours, theirs = (
+            each - each.mean(axis=0) - _slope(self.copy, each) * (self.copy - self.copy.mean(0))
+            for each in (values, self.recorded)
+        )
+        lead = _slope(ours, theirs) * ours.std(axis=0) / (theirs.std(axis=0) + _TINY)
+        telling = lead > max(0.4, 3.5 / np.sqrt(len(values)))
+        return np.asarray(
+            ~self.followed | telling | (self.error(values) < 1.3 * self.error(self.copy))
+        )
+
+
+def action_scale(data: Demonstrations) -> Array:
+    """Each dimension's spread, with a floor for those that hardly move."""
+    spread = data.actions.std(axis=0)
+    return np.asarray(np.maximum(spread, max(1e-3 * spread.max(), _TINY)))
+
+
+def _slope(x: Array, y: Array) -> Array:
+    centred = x - x.mean(axis=0)
+    return np.asarray(np.mean(centred * (y - y.mean(axis=0)), axis=0) / (x.var(axis=0) + 1e-30))
+
+
+@dataclass(frozen=True)
+class _Explanation:
+    repair: Repair
+    dimensions: Array
+    values: Array
+    gain: float
+
+
+def check_actions(notes: Notes, fit: Fit, layout: Layout, certain: bool) -> bool:
+    """Returns whether the policy fits the data. Unless `certain`, nothing is an error."""
+    if len(fit.moments) < FEWEST_MOMENTS // 2 or not fit.moving.any():
+        notes.skipped(ACTIONS, f"Needs {FEWEST_MOMENTS // 2} readable steps whose actions differ.")
+        return False
+    explanations, repaired = _explain(fit, layout)
+    if explanations and fit.fits(repaired):
+        for each in explanations:
+            _report(notes, fit, each, certain and len(fit.moments) >= FEWEST_MOMENTS)
+        for name in (COPYING, TIMING):
+            notes.skipped(name, "Needs actions on the dataset's scale.")
+        return False
+    fits = _check_scale(notes, fit)
+    copies = _check_copying(notes, fit)
+    _check_timing(notes, fit, copies)
+    return fits
+
+
+def _explain(fit: Fit, layout: Layout) -> tuple[list[_Explanation], Array]:
+    """The fewest repairs that account for the dimensions that are off, the most telling first."""
+    candidates = [
+        (repair, repair.apply(fit.predicted), explained)
+        for repair in repairs(fit.data, layout, fit.predicted, fit.recorded, fit.states)
+        if (explained := _explained(fit, repair)).any()
+    ]
+    chosen: list[_Explanation] = []
+    repaired = fit.predicted.copy()
+    left, before = fit.moving.copy(), fit.error(fit.predicted)
+    while True:
+        options = []
+        for repair, values, explained in candidates:
+            if len(dims := np.flatnonzero(explained & left)):
+                gain = np.log(before[dims] / (fit.error(values)[dims] + 1e-4))
+                options.append(_Explanation(repair, dims, values, float(gain.sum())))
+        if not options:
+            return chosen, repaired
+        most = max(each.gain for each in options)
+        best = next(each for each in options if each.gain >= most - 0.05 * abs(most))
+        chosen.append(best)
+        settled = fit.moving if best.repair.whole else best.dimensions
+        repaired[:, settled], left[settled] = best.values[:, settled], False
+
+
+def _explained(fit: Fit, repair: Repair) -> Array:
+    """Which dimensions the repair accounts for."""
+    values = repair.apply(fit.predicted)
+    before, after = fit.error(fit.predicted), fit.error(values)
+    if repair.whole and (after > 1.5 * before + 0.01)[fit.moving].mean() > 0.25:
+        return np.zeros(len(before), dtype=bool)
+    drops = np.sqrt(fit.squares(fit.predicted)) - np.sqrt(fit.squares(values))
+    sure = drops.mean(axis=0) > 3 * drops.std(axis=0) / np.sqrt(len(drops))
+    # Shrinking helps any noisy policy, but only a real repair brings the slope toward 1.
+    tilt, tilt_before = (np.abs(fit.slope(each) - 1) for each in (values, fit.predicted))
+    helps = (before > 3 * after) | (
+        repair.whole & (before > 1.5 * after) & (tilt_before > 2 * tilt)
+    )
+    near_best = after < 2 * fit.error(fit.calibrated(values)) + 0.05 * before
+    matches = (after < 0.8) & (tilt < 0.4) & (fit.against_chance(fit.predicted, repair.apply) < 0.6)
+    explained = fit.moving & (before > 0.003) & sure & helps & near_best & matches
+    return np.asarray(explained & fit.knows_more_than_state(values))
+
+
+def _report(notes: Notes, fit: Fit, found: _Explanation, certain: bool) -> None:
+    dims, repair = found.dimensions, found.repair
+    before, after = (float(fit.error(each)[dims].mean()) for each in (fit.predicted, found.values))
+    severity: Severity = "error" if certain and before > max(0.25, 5 * after) else "warning"
+    which = "" if len(dims) == fit.moving.sum() else f" in {_names(fit, dims)}"
+    evidence = (
+        f"Its actions{which} are {repair.cause}. Repairing that cuts the error on "
+        f"{len(fit.moments)} recorded steps from {_spreads(before)} to {_spreads(after)} of the "
+        "data's spread."
+    )
+    picture = _scatter(fit, int(dims[fit.error(fit.predicted)[dims].argmax()]), found.values)
+    notes.found(ACTIONS, repair.code, severity, evidence, repair.fix(dims), picture)
+
+
+def _check_scale(notes: Notes, fit: Fit) -> bool:
+    """What can be said of actions that no repair explains."""
+    low, high = fit.data.actions.min(axis=0), fit.data.actions.max(axis=0)
+    margin = 0.25 * (high - low)
+    outside = ((fit.predicted < low - margin) | (fit.predicted > high + margin)).mean(axis=0) > 0.5
+    errors, line = fit.error(fit.predicted) * fit.moving, fit.calibrated(fit.predicted)
+    slope, worst = fit.slope(fit.predicted), int(errors.argmax())
+    follows = (fit.error(line) < 0.25) & (slope > 0) & fit.knows_more_than_state(line)
+    bias = np.abs(np.mean(fit.predicted - fit.recorded, axis=0)) / fit.scale
+    off = fit.moving & follows & ((slope < 0.3) | (slope > 1.5) | (bias > 0.5))
+    measured = f"error on {len(fit.moments)} recorded steps"
+    size = f"{_spreads(fit.overall(fit.predicted))} of the data's spread"
+    if off.any() and fit.fits(np.where(off, line, fit.predicted)):
+        worst = int((errors * off).argmax())
+        offset = float(np.mean(fit.predicted[:, worst] - slope[worst] * fit.recorded[:, worst]))
+        evidence = (
+            f"Its actions in {_names(fit, np.flatnonzero(off))} follow the recorded ones on "
+            f"another scale: {_names(fit, [worst])} is {figure(slope[worst])} × recorded "
+            f"{'−' if offset < 0 else '+'} {figure(abs(offset))}."
+        )
+        fix = (
+            "Look for another dataset's statistics or another unit. Early checkpoints also shrink."
+        )
+        notes.found(
+            ACTIONS, "actions_off_scale", "warning", evidence, fix, _scatter(fit, worst, line)
+        )
+        return False
+    if (stray := outside & fit.moving).any() or not fit.fits(fit.predicted):
+        worst = int((errors * stray).argmax()) if stray.any() else worst
+        gives = fit.predicted[:, worst]
+        evidence = (
+            f"It does not fit the data, and no simple repair explains that. Its {measured} is "
+            f"{size}; {_names(fit, [worst])} is {span(gives.min(), gives.max())} where the dataset "
+            f"has {span(low[worst], high[worst])}."
+        )
+        fix = "Check that the weights are loaded, and that this is what it was trained on."
+        if stray.any() and np.abs(gives).max() < 5:
+            fix += " Actions that were left normalised would also be this small."
+        notes.found(ACTIONS, "policy_does_not_fit", "warning", evidence, fix, _scatter(fit, worst))
+        return False
+    notes.passed(ACTIONS, f"Its {measured} is {size}, and no repair lowers that.")
+    return True
+
+
+def _check_copying(notes: Notes, fit: Fit) -> bool:
+    lead = fit.error(fit.copy)
+    dims = fit.followed & fit.moving & (lead > 1e-6)
+    if not dims.any():
+        notes.skipped(COPYING, "Needs absolute actions that lead a dimension of the state.")
+        return False
+    own = np.mean(((fit.predicted - fit.copy) / fit.scale) ** 2, axis=0)
+    share = float(np.sqrt(own[dims].sum() / lead[dims].sum()))
+    evidence = f"Its actions lie {share:.0%} as far from the state as the recorded ones do."
+    if share > 0.25:
+        notes.passed(COPYING, evidence)
+        return False
+    explained = 1 - float(fit.error(fit.predicted)[dims].mean())
+    notes.found(
+        COPYING,
+        "policy_copies_state",
+        "warning",
+        f"It copies the state, although its R² is {explained:.2f}. {evidence}",
+        "It will hardly move, unless later actions of its chunks do. Train on changes from the "
+        "state, or drop the state from its inputs.",
+    )
+    return True
+
+
+def _check_timing(notes: Notes, fit: Fit, copies: bool) -> None:
+    if copies:
+        notes.skipped(TIMING, "A copy of the state lags by itself.")
+        return
+    # A policy that stays part of the way at the state also resembles earlier actions.
+    lead = fit.recorded - fit.copy
+    share = np.sum((fit.predicted - fit.copy) * lead, axis=0) / (np.sum(lead**2, axis=0) + 1e-30)
+    timid = np.where(fit.followed, fit.copy + share * lead, fit.recorded)
+    errors = {}
+    for shift in range(-_LONGEST_SHIFT, _LONGEST_SHIFT + 1):
+        later = np.array([each.recorded(shift) for each in fit.moments])
+        if (rows := np.isfinite(later).all(axis=1)).sum() >= max(len(rows), FEWEST_MOMENTS) / 2:
+            now, then = (
+                np.mean(((fit.predicted - each) / fit.scale)[rows][:, fit.moving] ** 2)
+                for each in (timid, later)
+            )
+            errors[shift] = (float(then / (now + _TINY)), float(then), float(now))
+    shift = min(errors, key=errors.__getitem__)
+    ratio, then, now = errors[shift]
+    if not shift or ratio > 0.25 or then > 0.5 or now < 1e-6:
+        notes.passed(
+            TIMING, f"No shift of up to {_LONGEST_SHIFT} steps fits much better than none."
+        )
+        return
+    steps = f"{abs(shift)} step{'s' * (abs(shift) > 1)} {'later' if shift > 0 else 'earlier'}"
+    notes.found(
+        TIMING,
+        "actions_shifted",
+        "warning",
+        f"Its actions are those recorded {steps}: the error is {_spreads(then)} of the data's "
+        f"spread against those, and {_spreads(fit.overall(fit.predicted))} with no shift.",
+        "Check which row training paired with each observation, and where the chunk is cut.",
+    )
+
+
+def _names(fit: Fit, dimensions: Array | list[int]) -> str:
+    return named(fit.data.dataset.action_names, dimensions)
+
+
+def _spreads(mean_square: float) -> str:
+    return f"{np.sqrt(mean_square):,.0%}"
+
+
+def _scatter(fit: Fit, dimension: int, repaired: Array | None = None) -> Picture:
+    x, name = fit.recorded[:, dimension], _names(fit, [dimension])
+    series = {"equal": (np.sort(x), np.sort(x)), "as given": (x, fit.predicted[:, dimension])}
+    if repaired is not None:
+        series["repaired"] = (x, repaired[:, dimension])
+    png = chart(series, f"recorded {name}", "the policy's", ".")
+    return Picture(png, f"Predicted against recorded {name}.")

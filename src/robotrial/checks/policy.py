@@ -1,0 +1,160 @@
+"""Every check of one policy: against the dataset and, where there is one, the environment."""
+
+from __future__ import annotations
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from robotrial.checks import terms
+from robotrial.checks.actions import ACTIONS, Fit, check_actions
+from robotrial.checks.live import Sides, check_live, mapped_states, state_names, thinned
+from robotrial.checks.normalisation import Vector, check_normalisation
+from robotrial.checks.notes import Notes
+from robotrial.checks.reactions import check_reactions
+from robotrial.checks.sample import Demonstrations, Effort, ask
+from robotrial.checks.stage import Live, Stage
+from robotrial.core.dataset import Dataset
+from robotrial.core.errors import InputError, PolicyFault
+from robotrial.core.records import PolicyRecord
+from robotrial.core.study import PolicyEntry
+from robotrial.policies.loading import load_model
+from robotrial.rollout.open_loop import NeedsEnvironment, OpenLoop
+from robotrial.transforms import Mapping, build_mapping, default_preset
+
+_EVERYTHING = "policy"
+_CLEARLY = 1.5
+"""How much lower an error has to be to show which terms the dataset is in."""
+
+
+@dataclass(frozen=True)
+class Examined:
+    notes: Notes
+    record: PolicyRecord
+    ran: bool = False
+    fits: bool = False
+    error: float = math.inf
+    to_dataset: Mapping | None = None
+    """Its mapping, where that leads from the environment's terms to the dataset's."""
+
+
+@dataclass(frozen=True)
+class Examiner:
+    data: Demonstrations
+    effort: Effort
+    stage: Stage | None = None
+    live: Live | None = None
+
+    def examine(self, entry: PolicyEntry) -> Examined:
+        """Raises `InputError` if the policy cannot be loaded, or its mapping is wrong."""
+        mapping = self._live_mapping(entry)
+        try:
+            if mapping is None:
+                return self._one_way(entry, self.data.dataset, None)
+            return self._both_ways(entry, mapping)
+        except NeedsEnvironment:
+            notes = Notes(entry.name)
+            notes.skipped(_EVERYTHING, "It runs only in an environment, so no dataset can test it.")
+        except InputError as error:
+            _require_loadable(entry)
+            notes = Notes(entry.name)
+            evidence = f"It could not be checked. {error}"
+            fix = "A dataset's `state`, `action` and `cameras` choose and name what it shows."
+            notes.found(_EVERYTHING, "policy_not_checked", "warning", evidence, fix)
+        return Examined(notes, PolicyRecord(name=entry.name))
+
+    def _live_mapping(self, entry: PolicyEntry) -> Mapping | None:
+        if self.stage is None:
+            return None
+        steps, env = entry.mapping, self.stage.source
+        if steps is None and isinstance(env, str) and not entry.live:
+            steps = (preset,) if (preset := default_preset(env, entry.policy)) else ()
+        return build_mapping(steps or (), self.stage.spec)
+
+    def _both_ways(self, entry: PolicyEntry, mapping: Mapping) -> Examined:
+        """The policy's own error tells whether the dataset is in its terms or the environment's."""
+        assert self.stage is not None
+        dataset = self.data.dataset
+        framing = terms.framing(mapping.steps, dataset.spec)
+        converted = entry.model_copy(update={"mapping": framing})
+        if framing == mapping.steps:
+            return self._one_way(converted, dataset, mapping)
+        raw = None
+        with suppress(InputError):
+            whole = entry.model_copy(update={"mapping": mapping.steps})
+            raw = self._one_way(whole, terms.as_recording_of(dataset, self.stage.spec), mapping)
+        try:
+            certain = raw is not None or not terms.changes_actions(mapping.steps)
+            found = replace(self._one_way(converted, dataset, mapping, certain), to_dataset=mapping)
+        except InputError:
+            if raw is None:
+                raise
+            return raw
+        if raw is None or _CLEARLY * found.error < raw.error:
+            return found
+        if _CLEARLY * raw.error < found.error or raw.notes.alarms <= found.notes.alarms:
+            return raw
+        return found
+
+    def _one_way(
+        self,
+        entry: PolicyEntry,
+        dataset: Dataset,
+        live_mapping: Mapping | None,
+        certain: bool = True,
+    ) -> Examined:
+        notes, data = Notes(entry.name), self.data
+        with OpenLoop(entry, dataset) as loop:
+            notes.checked.findings += loop.findings
+            answers = ask(loop, data, self.effort)
+            if answers.faults:
+                calls = len(answers.faults) + len(answers.moments)
+                evidence = f"It failed on {len(answers.faults)} of {calls} recorded steps."
+                notes.found("answers", "policy_fails", "warning", evidence, str(answers.faults[0]))
+            sides = None
+            if live_mapping and self.live:
+                sides = Sides(self.live, live_mapping, data, loop.mapping)
+            self._check_normalisation(notes, loop, sides)
+            fits, error, used = False, math.inf, set[str]()
+            if answers.moments:
+                fit = Fit(data, answers.moments)
+                described = (
+                    terms.as_recording_of(dataset, self.stage.spec) if self.stage else dataset
+                )
+                assert described.spec.action is not None
+                fits = check_actions(notes, fit, described.spec.action, certain)
+                error = float(fit.error(fit.predicted).mean())
+                try:
+                    used = check_reactions(notes, loop, data, answers.probes)
+                except PolicyFault as fault:
+                    notes.skipped("reacts to its inputs", f"It failed on mixed inputs. {fault}")
+            else:
+                notes.skipped(ACTIONS, "Needs recorded steps that the policy answers.")
+            if sides:
+                check_live(notes, sides, loop.record.cameras or (), used if fits else ())
+            steps = live_mapping.steps if live_mapping else loop.record.mapping
+            return Examined(
+                notes, loop.record.model_copy(update={"mapping": steps}), True, fits, error
+            )
+
+    def _check_normalisation(self, notes: Notes, loop: OpenLoop, sides: Sides | None) -> None:
+        data, mapping = self.data, loop.mapping
+        stored, action = data.dataset.statistics, None
+        if not terms.changes_actions(mapping.steps):
+            names = data.dataset.action_names
+            action = Vector("action", thinned(data.actions), names, stored.get("action", {}))
+        state = Vector(
+            "state",
+            mapped_states(mapping, thinned(data.states)),
+            state_names(data, mapping),
+            stored.get("state", {}),
+            sides.live_states if sides else None,
+        )
+        check_normalisation(notes, loop.model.policy, action, state)
+
+
+def _require_loadable(entry: PolicyEntry) -> None:
+    """A policy that does not load is bad input, while one that does not suit the data is news."""
+    model = load_model(entry)
+    if not entry.live:
+        model.close()

@@ -1,0 +1,260 @@
+"""Whether a demonstration's actions reproduce its recorded states, and what repairs it if not."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from time import process_time
+
+import numpy as np
+
+from robotrial.checks.notes import Notes, Picture, figure
+from robotrial.checks.pictures import chart
+from robotrial.checks.repairs import UNITS
+from robotrial.checks.sample import Demonstrations, Effort, table
+from robotrial.checks.stage import Stage
+from robotrial.core.checks import Track
+from robotrial.core.dataset import Episode
+from robotrial.core.environment import Environment
+from robotrial.core.errors import InputError, PolicyFault
+from robotrial.core.policy import Observation
+from robotrial.core.spec import Array, Layout
+from robotrial.core.words import counted
+from robotrial.rollout.open_loop import usable_rows
+from robotrial.transforms import Mapping
+
+REPLAY = "replay"
+
+_ENOUGH = 0.5
+"""Contacts amplify rounding, so some replays of healthy data always part from the recording."""
+_SHARE_OF_SPREAD = 0.02
+_FEWEST, _TRIED_STEPS, _LONGEST_SHIFT = 3, 60, 3
+_SAME_FAULT = "A policy trained on this data will make the same mistake"
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    code: str = ""
+    when: str = ""
+    """Completes "The gap falls …"."""
+    fix: str = ""
+    actions: Callable[[Array, Array], Array] = lambda actions, _: actions
+    """From the recorded actions and states."""
+    lag: int = 0
+    """Steps that are taken before the first recorded state."""
+
+
+@dataclass(frozen=True)
+class _Replay:
+    track: Track
+    replayed: Array
+
+    @property
+    def gaps(self) -> Array:
+        """At each step, the largest in units of the tolerance."""
+        gaps = np.abs(self.replayed - self.track.recorded[: len(self.replayed)]).max(axis=1)
+        return np.asarray(np.nan_to_num(gaps / self.track.tolerance, nan=np.inf))
+
+    @property
+    def reproduced(self) -> bool:
+        """The way counts too, since late actions still end at the same place."""
+        return bool(self.gaps[-1] <= 1 and np.median(self.gaps) <= 1)
+
+
+@dataclass(frozen=True)
+class _Player:
+    stage: Stage
+    data: Demonstrations
+    mapping: Mapping
+    """From the environment's terms to the dataset's."""
+
+    def play(self, episode: Episode, attempt: _Attempt, most: int | None = None) -> _Replay:
+        env, own = self.stage.restore(episode)
+        track, length = own or self._state_track(env, episode), _unbroken(episode)
+        actions = attempt.actions(
+            *(table(x, episode)[:length] for x in (episode.action, episode.state))
+        )
+        steps = min(len(track.recorded), length, most or length) - 1 + attempt.lag
+        rows = [track.read()]
+        for action in actions[:steps]:
+            state = np.asarray(env.state(), dtype=np.float64)
+            try:
+                env.step(self.mapping.action(action.copy(), state, state))
+            except PolicyFault:
+                rows.append(np.full_like(rows[0], np.inf))
+                break
+            rows.append(track.read())
+        return _Replay(track, np.array(rows[min(attempt.lag, len(rows) - 1) :]))
+
+    def _state_track(self, env: Environment, episode: Episode) -> Track:
+        def state() -> Array:
+            return self.mapping.observation(Observation(np.array(env.state(), dtype=float))).state
+
+        recorded = table(episode.state, episode)
+        if not recorded.shape[1] or len(state()) != recorded.shape[1]:
+            raise InputError(
+                f"Needs states of one size: the dataset's has {recorded.shape[1]} numbers, and the "
+                f"environment's {len(state())}. Choose with --env-arg, or the dataset's `state`."
+            )
+        spread = self.data.states.std(axis=0)
+        scale = np.maximum(spread, max(0.01 * spread.max(), 1e-6))
+        names = self.data.dataset.state_names
+        return Track(recorded / scale, lambda: state() / scale, names, _SHARE_OF_SPREAD, "std")
+
+
+def _unbroken(episode: Episode) -> int:
+    """How many rows come before the first padding or NaN."""
+    rows = usable_rows(episode)
+    return int(np.sum(rows == np.arange(len(rows))))
+
+
+def check_replay(
+    notes: Notes,
+    stage: Stage,
+    data: Demonstrations,
+    mapping: Mapping,
+    effort: Effort,
+    harmful: bool,
+) -> None:
+    """A convention that differs is an error only if it is `harmful`."""
+    ours, theirs = mapping.spec.action, data.dataset.spec.action
+    if ours is None or theirs is None or ours.size != theirs.size:
+        sizes = f"the dataset's have {theirs.size if theirs else 0} numbers"
+        notes.skipped(REPLAY, f"Needs actions of the environment's size; {sizes}.")
+        return
+    player, begin = _Player(stage, data, mapping), process_time()
+    episodes = [each for each in data.episodes if _unbroken(each) > 1]
+    episodes = [each for each in episodes if stage.task_of(each)] or episodes
+    replays: list[_Replay] = []
+    try:
+        for episode in episodes[: effort.replays]:
+            if len(replays) >= _FEWEST and process_time() - begin > effort.seconds:
+                break
+            replays.append(player.play(episode, _Attempt()))
+    except InputError as needs:
+        notes.skipped(REPLAY, str(needs))
+        return
+    if not replays:
+        notes.skipped(REPLAY, "Needs an episode that begins with two readable steps.")
+        return
+    track, good = replays[0].track, sum(each.reproduced for each in replays)
+    evidence = (
+        f"{good} of {counted(len(replays), 'replayed demonstration')} end within "
+        f"{figure(track.tolerance)} {track.unit} of the recording"
+    )
+    if good >= _ENOUGH * len(replays):
+        notes.passed(REPLAY, f"{evidence}.")
+        return
+    typical = float(np.median([np.median(each.gaps) for each in replays])) * track.tolerance
+    evidence = f"{evidence} and stay near it; the typical gap is {figure(typical)} {track.unit}."
+    failed = [(e, each) for e, each in zip(episodes, replays, strict=False) if not each.reproduced]
+    _diagnose(notes, player, failed[:_FEWEST], evidence, effort, harmful)
+
+
+def _diagnose(
+    notes: Notes,
+    player: _Player,
+    failed: Sequence[tuple[Episode, _Replay]],
+    evidence: str,
+    effort: Effort,
+    harmful: bool,
+) -> None:
+    first, as_recorded = failed[0]
+    before = float(np.median([each.gaps[:_TRIED_STEPS].mean() for _, each in failed]))
+    best, drift, begin = _Attempt(), as_recorded.gaps[:_TRIED_STEPS].mean(), process_time()
+    assert player.mapping.spec.action is not None
+    for attempt in _attempts(player.data, player.mapping.spec.action) if before > 1 else ():
+        if drift < 0.1 or process_time() - begin > 2 * effort.seconds:
+            break
+        if (found := player.play(first, attempt, _TRIED_STEPS).gaps.mean()) < drift:
+            best, drift = attempt, found
+    repaired = [player.play(episode, best, _TRIED_STEPS) for episode, _ in failed]
+    after = float(np.median([each.gaps.mean() for each in repaired]))
+    if not best.code or after > before / 5:
+        fix = "No shift in time or change of convention explains it. Compare the simulator's "
+        fix += "version, control rate and controller with those of the recording."
+        notes.found(REPLAY, "replay_diverges", "warning", evidence, fix, _plot(as_recorded))
+        return
+    gap = f"{figure(after * as_recorded.track.tolerance)} {as_recorded.track.unit}"
+    certain = harmful and best.code == "replay_convention" and after < 1 and len(failed) == _FEWEST
+    evidence = f"{evidence} It falls to {gap} {best.when}."
+    picture = _plot(as_recorded, repaired[0])
+    notes.found(REPLAY, best.code, "error" if certain else "warning", evidence, best.fix, picture)
+
+
+def _attempts(data: Demonstrations, layout: Layout) -> Iterator[_Attempt]:
+    fix = "Pair each state with the action that followed it, where the data is written or loaded."
+    for shift in range(1, _LONGEST_SHIFT + 1):
+        steps = counted(shift, "step")
+        when = f"when each action is taken {steps} earlier"
+        yield _Attempt("replay_shifted", when, fix, partial(_earlier, shift))
+        when = f"when each action is taken {steps} later"
+        yield _Attempt("replay_shifted", when, fix, partial(_later, shift))
+        if data.episodes[0].seed is not None:
+            when = f"when each state is taken to come {steps} after its row's action"
+            yield _Attempt("replay_shifted", when, fix, lag=shift)
+    for when, step, change in _conventions(data, layout):
+        cure = f"give it the mapping step `{step}`" if step else "convert its actions likewise"
+        yield _Attempt("replay_convention", when, f"{_SAME_FAULT}: {cure}.", change)
+
+
+def _earlier(shift: int, actions: Array, _: Array) -> Array:
+    return actions[shift:]
+
+
+def _later(shift: int, actions: Array, _: Array) -> Array:
+    return np.vstack([actions[:1]] * shift + [actions])
+
+
+def _conventions(
+    data: Demonstrations, layout: Layout
+) -> Iterator[tuple[str, str, Callable[[Array, Array], Array]]]:
+    size, labels = layout.size, layout.labels()
+
+    def linear(gain: Array | float, offset: Array | float = 0) -> Callable[[Array, Array], Array]:
+        return lambda actions, _: actions * gain + offset
+
+    low, high = np.array(layout.low or [-1.0] * size), np.array(layout.high or [1.0] * size)
+    for part, place in layout.slices():
+        if part.gripper and np.isfinite(high - low).all():
+            least, most = data.actions[:, place].min(), data.actions[:, place].max()
+            for ends in ((most, least), (least, most)) if most > least else ():
+                gain, offset = np.ones(size), np.zeros(size)
+                gain[place] = (high - low)[place] / (ends[1] - ends[0])
+                offset[place] = low[place] - ends[0] * gain[place]
+                a, b = map(figure, ends if part.gripper == "high_closes" else ends[::-1])
+                when = f"when {a} opens {part.name} and {b} closes it"
+                yield when, f"gripper: {{open: {a}, closed: {b}}}", linear(gain, offset)
+    if data.states.shape[1] >= size:
+        parts = ", ".join(part.name for part in layout.parts if part.mode == "absolute") or "PART"
+        step = f"delta: {{parts: [{parts}], since: step}}"
+        yield "when the actions are added to the state", step, lambda a, s: a + s[:, :size]
+        step = "absolute: {part: PART, measured_by: STATE_PART}"
+        yield "when the state is taken from the actions", step, lambda a, s: a - s[:, :size]
+    if np.isfinite(high - low).all():
+        yield (
+            "when -1 to 1 is spread over the action's bounds",
+            "",
+            linear((high - low) / 2, (high + low) / 2),
+        )
+    for index in range(size - 1):
+        order = list(range(size))
+        order[index : index + 2] = index + 1, index
+        when = f"when {labels[index]} and {labels[index + 1]} are swapped"
+        yield when, f"action: {order}", partial(lambda order, a, _: a[:, order], order)
+    for index, label in enumerate(labels):
+        yield f"when {label} is negated", "", linear(np.where(np.arange(size) == index, -1, 1))
+    for factor, _ in UNITS:
+        yield f"when the actions are multiplied by {figure(factor)}", "", linear(factor)
+
+
+def _plot(replay: _Replay, repaired: _Replay | None = None) -> Picture:
+    track, count = replay.track, len(replay.replayed)
+    gaps = np.nan_to_num(np.abs(replay.replayed - track.recorded[:count]), posinf=0)
+    worst, most = int(gaps.mean(axis=0).argmax()), _TRIED_STEPS if repaired else count
+    curves = {"recorded": track.recorded[:count], "replayed": replay.replayed}
+    curves |= {"replayed with the repair": repaired.replayed} if repaired else {}
+    series = {name: (np.arange(len(y[:most])), y[:most, worst]) for name, y in curves.items()}
+    png = chart(series, "step", f"{track.names[worst]} ({track.unit})", "-")
+    return Picture(png, f"One demonstration's {track.names[worst]}, recorded and replayed.")
