@@ -17,7 +17,7 @@ def action_axes(spec: Spec) -> list[Axis]:
     return [
         gain(
             "gain",
-            levels=(0.7, 0.5, 0.3),
+            levels=(0.75, 0.5, 0.35),
             about="the robot moves less far than it is told to",
             limits=(0, 1),
         ),
@@ -30,7 +30,7 @@ def action_axes(spec: Spec) -> list[Axis]:
         Axis(
             "control_rate",
             partial(_slow_down, rate),
-            levels=[rate / divisor for divisor in (2, 4, 8)],
+            levels=[rate * share for share in (0.75, 0.5, 0.25)],
             alters="actions",
             nominal=rate,
             unit="Hz" if spec.control_hz else "×",

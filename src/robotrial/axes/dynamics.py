@@ -58,7 +58,7 @@ PHYSICS_AXES = (
     Axis(
         "mass",
         _weigh_down,
-        levels=(3, 10, 30),
+        levels=(3, 10, 20),
         alters="physics",
         nominal=1,
         unit="×",

@@ -52,6 +52,8 @@ def _reword(paraphrases: Mapping[str, Sequence[str]], setup: Setup, level: str) 
     words = {"instruction": setup.instruction, **setup.scene.words}
 
     def fill(match: re.Match[str]) -> str:
+        if match[1] not in words and not setup.scene.words:
+            raise NotApplicable(f"nothing here fills in the paraphrase's {match[0]}")
         if match[1] not in words:
             raise unknown("word in a paraphrase:", match[1], words)
         return words[match[1]]

@@ -86,9 +86,9 @@ def _swing_lights(setup: Setup, degrees: float) -> None:
 
 def _all_cameras(setup: Setup) -> list[Any]:
     require_camera(setup)
-    if not setup.simulation.cameras:
+    if not (cameras := setup.simulation.cameras()):
         raise NotApplicable("its frames come from no camera of the model")
-    return list(setup.simulation.cameras.values())
+    return list(cameras.values())
 
 
 def _cameras(setup: Setup, on_robot: bool) -> list[Any]:

@@ -27,6 +27,8 @@ class Selection:
     """From each axis, family, pair or "all" to its axes, of which at least one must run."""
     absent: dict[str, str] = field(default_factory=dict)
     """The axes that have no condition, and why."""
+    descriptions: dict[str, tuple[str | None, str]] = field(default_factory=dict)
+    """Each axis and pair, with its family and what it changes."""
 
     def is_named(self, axis: str | None) -> bool:
         """Whether it was asked for by itself, rather than as one of a family."""
@@ -58,12 +60,14 @@ def select(
         if not singles[name]:
             selection.absent[name] = "it has no level here" if name in axes else NOT_OFFERED
         selection.conditions += singles[name]
+        about = axes[name].about if name in axes else ""
+        selection.descriptions[name] = _family_of(name, axes), about
     for names in crosses:
         _cross(selection, names, singles)
     return selection
 
 
-def family_of(name: str, axes: Mapping[str, Axis]) -> str | None:
+def _family_of(name: str, axes: Mapping[str, Axis]) -> str | None:
     if name in axes:
         return axes[name].family
     return next((family for family, names in NEED_SUPPORT.items() if name in names), None)
@@ -74,10 +78,10 @@ def _members(name: str, axes: Mapping[str, Axis]) -> list[str]:
     if name in known:
         return [name]
     if name in FAMILIES:
-        return [each for each in known if family_of(each, axes) == name]
+        return [each for each in known if _family_of(each, axes) == name]
     if name == "all":
         order = (*FAMILIES, None)
-        known.sort(key=lambda each: order.index(family_of(each, axes)))
+        known.sort(key=lambda each: order.index(_family_of(each, axes)))
         return [each for each in known if each not in axes or axes[each].required != ("policy",)]
     raise unknown("axis", name, ["all", *FAMILIES, *axes])
 
@@ -123,6 +127,7 @@ def _cross(selection: Selection, names: list[str], singles: dict[str, list[Condi
             continue
         if frozenset(axes) not in made:
             made[frozenset(axes)] = " × ".join(axes)
+            selection.descriptions[" × ".join(axes)] = None, ""
             grid = product(*(enumerate(singles[axis]) for axis in axes))
             for point in sorted(grid, key=lambda point: sum(rank for rank, _ in point)):
                 selection.conditions.append(crossed([part for _, part in point]))

@@ -93,7 +93,7 @@ class Simulation:
 
     model: Any
     data: Any
-    cameras: Mapping[str, Any]
+    cameras: Callable[[], Mapping[str, Any]]
     """From the Spec's names to a camera's index in the model, or to a free `MjvCamera`."""
     redraw: Callable[[], None]
     """Brings the next frame up to date with edits to the model, and leaves the physics alone."""

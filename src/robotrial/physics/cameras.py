@@ -79,7 +79,10 @@ class Cameras:
         """For axes. `names` goes from an environment's cameras to the model's."""
         model, data = self._model, self._data
         find = functools.partial(mujoco.mj_name2id, model, mujoco.mjtObj.mjOBJ_CAMERA)
-        cameras = {name: index for name, own in names.items() if (index := find(own)) >= 0}
+
+        def cameras() -> dict[str, int]:
+            return {name: index for name, own in names.items() if (index := find(own)) >= 0}
+
         return Simulation(model, data, cameras, functools.partial(mujoco.mj_camlight, model, data))
 
     def close(self) -> None:

@@ -45,10 +45,9 @@ class Sweep:
         return self.selection.absent.get(axis) or "; ".join(dict.fromkeys(reasons)) or None
 
     def findings(self) -> list[Finding]:
-        asked = dict.fromkeys(a for axes in self.selection.requests.values() for a in axes)
         gone: dict[str, list[str]] = {}
         partly: dict[str, list[str]] = {}
-        for axis in asked:
+        for axis in self.selection.descriptions:
             if reason := self.why_left_out(axis):
                 if self.tasks_of(axis):
                     partly.setdefault(reason, []).append(self._gaps(axis))
@@ -75,10 +74,10 @@ class Sweep:
         return ", ".join(f"{name} on {_some(tasks)}" for name, tasks in gaps.items())
 
 
-def check_axes(crew: Crew, tasks: Sequence[str], *, strict: bool = True) -> Sweep:
-    """`strict` refuses an axis that was asked for and cannot run."""
+def check_axes(crew: Crew, tasks: Sequence[str]) -> Sweep:
+    """Refuses an axis that was asked for and cannot run."""
     selection: Selection = _call(crew.workers[0], "select_axes")
-    named = {str(c.axis) for c in selection.conditions if strict and selection.is_named(c.axis)}
+    named = {str(c.axis) for c in selection.conditions if selection.is_named(c.axis)}
     # A pair with one part in the policy is the other part alone, as far as the environment goes.
     acting = [c for c in selection.conditions if _acting(c) == list(c.parts or (c,))]
     acting += [c for c in selection.conditions if 1 < len(_acting(c)) < len(c.parts)]
@@ -101,8 +100,7 @@ def check_axes(crew: Crew, tasks: Sequence[str], *, strict: bool = True) -> Swee
     checks = tuple(found[condition.name, task] for condition in acting for task in tasks)
     passed = _passed(selection.conditions, tasks, {k for k, c in found.items() if c.left_out})
     sweep = Sweep(selection, tuple(tasks), passed, checks)
-    if strict:
-        _refuse_unmet(sweep, crew)
+    _refuse_unmet(sweep, crew)
     return sweep
 
 

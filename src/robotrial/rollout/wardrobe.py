@@ -70,7 +70,10 @@ class Wardrobe:
                         "up again. Give it as FILE.py:NAME, or run the study with --video all."
                     )
                 found.append((self.catalogue[0][part.axis], part.level))
-        return found
+        # A goal is about things where they stand, and a paraphrase about the goal.
+        return sorted(
+            found, key=lambda each: [a not in each[0].declared for a in ("start", "goal")]
+        )
 
     def reset(
         self, task: str, condition: Condition, start: Start, *, as_is: bool = False

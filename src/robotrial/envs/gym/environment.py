@@ -12,7 +12,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from robotrial.core.environment import Scene, Start, Step
+from robotrial.core.environment import Scene, Simulation, Start, Step
 from robotrial.core.errors import InputError
 from robotrial.core.spec import Array, Image, Spec
 from robotrial.envs.gym.spaces import Actions, Observations
@@ -117,6 +117,19 @@ class GymEnvironment:
             self._frame = self._draw_mujoco() if self.uses_mujoco else np.array(self._env.render())
         return self._frame.copy()
 
+    def simulation(self) -> Simulation | None:
+        if not self.uses_mujoco:
+            return None
+        from robotrial.physics.simulator import mujoco
+
+        model, data = self._inner.model, self._inner.data
+
+        def redraw() -> None:
+            mujoco.mj_camlight(model, data)
+            self._frame = None
+
+        return Simulation(model, data, self._render_camera, redraw)
+
     def close(self) -> None:
         if viewer := self._use_own_context():
             atexit.unregister(self.close)
@@ -133,6 +146,16 @@ class GymEnvironment:
             if info.get(key) is not None:
                 return _as_flag(key, info[key])
         return None
+
+    def _render_camera(self) -> dict[str, Any]:
+        renderer = getattr(self._inner, "mujoco_renderer", None)
+        if renderer is None or RENDER not in self.spec.cameras:
+            return {}
+        if (index := getattr(renderer, "camera_id", None)) not in (None, -1):
+            return {RENDER: int(index)}
+        if renderer.viewer is None:  # the free camera is the viewer's, which a frame creates
+            self.render(RENDER)
+        return {RENDER: renderer.viewer.cam}
 
     def _draw_mujoco(self) -> Image:
         # Fetch's render() runs mj_forward, after which a filmed episode would take another path.

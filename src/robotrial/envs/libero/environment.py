@@ -5,13 +5,14 @@ from __future__ import annotations
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from robotrial.core.environment import Start
+from robotrial.core.environment import Simulation, Start
 from robotrial.core.errors import InputError
 from robotrial.core.spec import Array
 from robotrial.envs.quiet import quietly
@@ -68,6 +69,11 @@ class Libero(Robosuite):
         self._states = states
         self._settling = settling
         self._samplers = len(self._env.object_property_initializers)
+
+    def simulation(self) -> Simulation:
+        bodies, names = self._env.obj_body_id, self._env.obj_of_interest
+        targets = [bodies[name] for name in names if name in self._env.objects_dict]
+        return replace(super().simulation(), targets=tuple(targets[:1]))
 
     def close(self) -> None:
         if self in _recently_reset:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from importlib import import_module
-from typing import Any
 
 from robotrial.core.environment import Benchmark, Task
-from robotrial.core.errors import InputError
+from robotrial.core.perturbation import NotApplicable
 from robotrial.envs.options import frame_size, one_of, shows_objects
 from robotrial.envs.quiet import quietly
 from robotrial.envs.robosuite.environment import CAMERAS, UNWATCHED, Robosuite
+from robotrial.envs.robosuite.robots import Robot
 
 _INSTRUCTIONS = {
     "Lift": "lift the cube",
@@ -30,7 +30,6 @@ _INSTRUCTIONS = {
     "TwoArmPegInHole": "put the peg through the hole",
     "TwoArmTransport": "move the hammer to the far bin and the cube to the rubbish bin",
 }
-_ROBOTS = ("Panda", "Sawyer", "IIWA", "Jaco", "Kinova3", "UR5e")
 _MAX_STEPS = 1000  # robosuite's own default horizon
 
 
@@ -39,6 +38,8 @@ def benchmark(
     /,
     *,
     robot: object = "Panda",
+    gripper: object = None,
+    controller: object = "osc",
     state: object = "robot",
     camera: object = CAMERAS,
     image_size: object = 256,
@@ -48,25 +49,21 @@ def benchmark(
         robosuite = import_module("robosuite")
     installed = [name for name in _INSTRUCTIONS if name in robosuite.ALL_ENVIRONMENTS]
     task = one_of("robosuite task", variant, installed)
-    robots = [one_of("robot", robot, _ROBOTS)] * (2 if task.startswith("TwoArm") else 1)
+    arm = Robot.checked(task, robot, gripper, controller)
     objects, size = shows_objects(state), frame_size(image_size)
 
     def build(_: str) -> Robosuite:
         try:
             with quietly():
-                env = robosuite.make(task, robots=robots, **_pose_control(robosuite), **UNWATCHED)
+                env = robosuite.make(task, **arm.settings(robosuite), **UNWATCHED)
         except ValueError as error:  # some of its robots' meshes are refused by later MuJoCos
-            raise InputError(
+            raise NotApplicable(
                 f"MuJoCo cannot compile robosuite's {task} with a {robot}: {error}. "
                 "Choose another robot, or other versions of the two."
             ) from error
         return Robosuite(env, _INSTRUCTIONS[task], objects, camera, size)
 
-    return Benchmark((Task(task, _MAX_STEPS),), build, packages=("robosuite", "mujoco"))
-
-
-def _pose_control(robosuite: Any) -> dict[str, object]:
-    """From version 1.5 on, it is the default."""
-    if hasattr(robosuite, "load_composite_controller_config"):
-        return {}
-    return {"controller_configs": robosuite.load_controller_config(default_controller="OSC_POSE")}
+    packages = ("robosuite", "mujoco")
+    return Benchmark(
+        (Task(task, _MAX_STEPS),), build, packages=packages, axes=arm.axes(), variants_kept=6
+    )

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from robotrial.core.environment import Scene, Start, Step
+from robotrial.core.environment import Scene, Simulation, Start, Step
 from robotrial.core.errors import RigFault
 from robotrial.core.spec import Array, Layout, Part, Spec
 from robotrial.envs.options import some_of
@@ -19,6 +19,7 @@ from robotrial.envs.quiet import quietly
 from robotrial.envs.robosuite.frames import HeldFrame
 from robotrial.envs.stability import require_stable
 from robotrial.envs.views import Views
+from robotrial.physics.simulator import mujoco
 
 CAMERAS = ("agentview", "wrist")
 UNWATCHED = {"use_camera_obs": False, "has_offscreen_renderer": False, "ignore_done": True}
@@ -81,6 +82,16 @@ class Robosuite(Views):
 
     def raw(self) -> Mapping[str, Array]:
         return copy.deepcopy(self._observation)
+
+    def simulation(self) -> Simulation:
+        """The physics' own data, where the cameras draw from a copy."""
+        held, data = super().simulation(), self._env.sim.data._data
+
+        def redraw() -> None:
+            held.redraw()
+            mujoco.mj_camlight(held.model, data)
+
+        return replace(held, data=data, redraw=redraw)
 
     def close(self) -> None:
         """Free the model. A later reset compiles another."""

@@ -10,7 +10,7 @@ from robotrial.physics.simulator import mujoco
 
 _PLACED = (
     *("xpos", "xquat", "xmat", "geom_xpos", "geom_xmat", "site_xpos", "site_xmat"),
-    *("cam_xpos", "cam_xmat", "light_xpos", "light_xdir"),
+    *("cam_xpos", "cam_xmat", "light_xpos", "light_xdir", "subtree_com"),
 )
 
 

@@ -50,9 +50,10 @@ class Servo:
     def command(self, action: list[float]) -> None:
         """Move the aim by an action within ±1, and set the actuators for the coming step."""
         lead = self._controller.lead
-        aim = []
+        aim, hand = [], self.hand()
+        origin = hand if self._controller.relative else self.aim
         for old, now, move, stride, (low, high) in zip(
-            self.aim, self.hand(), action, self._strides, self._bounds, strict=False
+            origin, hand, action, self._strides, self._bounds, strict=False
         ):
             near = min(max(old + move * stride, now - lead * stride), now + lead * stride)
             aim.append(min(max(near, low), high))

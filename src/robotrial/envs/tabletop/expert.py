@@ -85,13 +85,7 @@ class Expert:
     def _belief(self, now: Snapshot) -> Snapshot:
         things, target = list(now.things), now.target
         if self._misreads:
-            others = (
-                index
-                for index, thing in enumerate(things)
-                if thing.kind == things[now.target].kind
-                and index not in (now.target, now.destination)
-            )
-            target = next(others, target)
+            target = next(iter(now.rivals(target)), target)
         roles = (target, now.destination)
         for index, (dx, dy), scale in zip(roles, self._errors, _MISJUDGES[now.skill], strict=True):
             x, y, z, yaw = things[index].pose

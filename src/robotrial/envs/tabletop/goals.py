@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from math import dist
 from typing import ClassVar
 
@@ -12,6 +13,7 @@ from robotrial.envs.tabletop.snapshot import HAND, Snapshot, ThingState
 LIFTED = 0.015
 _WITHIN_REACH = 0.035
 _AJAR = 0.03
+_BESIDE = 0.035
 _OPEN = 0.75 * DRAWER_TRAVEL
 
 
@@ -29,12 +31,13 @@ class Goal(ABC):
     target_kind: ClassVar[str] = "block"
     destination_kind: ClassVar[str | None] = None
 
-    def __init__(self, start: Snapshot) -> None:
+    def __init__(self, start: Snapshot, spared: Collection[int] = ()) -> None:
+        """`spared` are the other things that were asked for too, and so are not wrong."""
         self._start = start
         self._rivals = [
             index
             for index, thing in enumerate(start.things)
-            if thing.kind == self.target_kind and index != start.target
+            if thing.kind == self.target_kind and index != start.target and index not in spared
         ]
 
     @abstractmethod
@@ -83,7 +86,8 @@ class Place(_Carry):
 
     def _seated(self, now: Snapshot) -> bool:
         # The bowl's floor is the table's surface: a block perched on the rim does not touch it.
-        return now.touching(now.things[now.target].name, "table")
+        supports = ("table", *(now.things[index].name for index in now.settled))
+        return any(now.touching(now.things[now.target].name, name) for name in supports)
 
 
 class Stack(_Carry):
@@ -123,6 +127,17 @@ class Push(Goal):
     def arrived(self, thing: ThingState, now: Snapshot) -> bool:
         mat = now.things[now.destination]
         return thing.pose.across(mat.pose) < mat.size - thing.size and thing.travel < LIFTED
+
+
+class PushUpTo(Push):
+    """One block up to another."""
+
+    destination_kind = "block"
+
+    def arrived(self, thing: ThingState, now: Snapshot) -> bool:
+        other = now.things[now.destination]
+        gap = thing.pose.across(other.pose) - thing.size - other.size
+        return gap < _BESIDE and thing.travel < LIFTED
 
 
 class Open(Goal):

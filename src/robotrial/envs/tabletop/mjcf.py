@@ -9,8 +9,17 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
 
-from robotrial.envs.tabletop.robot import Arm, Controller, Gripper
-from robotrial.envs.tabletop.scenery import DRAWER_TRAVEL, FILM, Camera, Room, Thing
+from robotrial.envs.tabletop.bystanders import bystander_geoms
+from robotrial.envs.tabletop.robot import Arm, Controller, Gripper, Vector
+from robotrial.envs.tabletop.scenery import (
+    BLOCKS,
+    CONTAINERS,
+    DRAWER_TRAVEL,
+    FILM,
+    Camera,
+    Room,
+    Thing,
+)
 from robotrial.envs.tabletop.snapshot import FINGERS
 from robotrial.envs.tabletop.tasks import TaskDesign
 from robotrial.physics.simulator import mujoco
@@ -25,7 +34,19 @@ _LOOSE = {"contype": 2, "conaffinity": 3}
 _FIXED = {"contype": 0, "conaffinity": 3}
 # As stiff as the timestep allows: MuJoCo needs a time constant of two timesteps.
 _CONTACT = {"solref": (2 * _LONGEST_TIMESTEP, 1), "solimp": (0.95, 0.99, 0.002), "friction": 0.3}
-_BOWL_SIDES = 16
+_TEXTURES = {
+    "chequered": {"type": "cube", "builtin": "checker", "rgb2": (0.35, 0.35, 0.35)},
+    "planks": {"type": "2d", "builtin": "flat", "mark": "edge", "markrgb": (0.35, 0.28, 0.2)},
+    "speckled": {"type": "2d", "builtin": "flat", "mark": "random", "random": 0.25},
+    "tiles": {"type": "2d", "builtin": "checker", "rgb2": (0.45, 0.45, 0.5)},
+}
+_MATERIALS: dict[str, dict[str, object]] = {
+    "glowing": {"emission": 0.6},
+    "chequered": {"texture": "chequered"},
+    "planks": {"texture": "planks", "texrepeat": (1, 14)},
+    "speckled": {"texture": "speckled", "texrepeat": (3, 3)},
+    "tiles": {"texture": "tiles", "texrepeat": (7, 8)},
+}
 
 
 def compile_model(design: TaskDesign) -> Any:
@@ -53,6 +74,11 @@ def compile_model(design: TaskDesign) -> Any:
         _camera(hand if camera.on_hand else world, camera)
     for thing in design.things:
         _BUILDERS[thing.kind](world, thing)
+    for name, geoms in bystander_geoms(design.room):
+        body = _add(world, "body", name=name, mocap="true")
+        for geom in geoms:
+            _add(body, "geom", **geom)
+    _materials(root, {design.room.surface, *(thing.material for thing in design.things)})
     return mujoco.MjModel.from_xml_string(tostring(root, encoding="unicode"))
 
 
@@ -61,6 +87,20 @@ def _add(parent: Element, tag: str, **attributes: object) -> Element:
         key: " ".join(map(str, np.ravel(np.array(value)))) for key, value in attributes.items()
     }
     return SubElement(parent, tag, words)
+
+
+def _materials(root: Element, names: set[str]) -> None:
+    assets = _add(root, "asset")
+    for name in sorted(names & set(_MATERIALS)):
+        if name in _TEXTURES:
+            white = {"rgb1": (1, 1, 1), "rgb2": (1, 1, 1), "width": 32, "height": 32}
+            _add(assets, "texture", name=name, **white | _TEXTURES[name])
+        _add(assets, "material", name=name, **_MATERIALS[name])
+
+
+def _look(rgb: Vector, material: str) -> dict[str, object]:
+    rgba = (*rgb, 0.45 if material == "translucent" else 1)
+    return {"rgba": rgba, "material": material} if material in _MATERIALS else {"rgba": rgba}
 
 
 def _room(root: Element, world: Element, room: Room) -> None:
@@ -85,7 +125,9 @@ def _room(root: Element, world: Element, room: Room) -> None:
     table = _add(world, "body", name="table")
     # A plane is far cheaper to collide with than the box that is drawn.
     _add(table, "geom", type="plane", size=(1, 1, 1), group=3, **_FIXED)
-    _add(table, "geom", size=(0.6, 0.7, 0.02), pos=(0.3, 0, -0.02), rgba=(*room.table, 1))
+    _add(
+        table, "geom", size=(0.6, 0.7, 0.02), pos=(0.3, 0, -0.02), **_look(room.table, room.surface)
+    )
     _add(
         world,
         "geom",
@@ -209,35 +251,42 @@ def _gripper(wrist: Element, actuators: Element, flange: float, gripper: Gripper
 def _block(world: Element, thing: Thing) -> None:
     body = _add(world, "body", name=thing.name)
     _add(body, "freejoint")
+    kind, sizes = BLOCKS[thing.shape or "cube"]
+    # A ball that nothing slows would never come to rest.
+    rolling = {"condim": 6, "friction": (thing.friction, 0.005, 0.003)} if kind == "sphere" else {}
     _add(
         body,
         "geom",
-        size=[thing.size] * 3,
+        type=kind,
+        size=np.multiply(thing.size, sizes),
         mass=thing.mass,
-        friction=thing.friction,
-        rgba=(*thing.colour.rgb, 1),
+        **{"friction": thing.friction, **rolling},
+        **_look(thing.colour.rgb, thing.material),
         **_LOOSE,
     )
 
 
 def _mat(world: Element, thing: Thing) -> Element:
     body = _add(world, "body", name=thing.name, mocap="true")
-    _add(body, "geom", type="cylinder", size=(thing.size, 0.001), rgba=(*thing.colour.rgb, 1))
+    square = {"size": (thing.size, thing.size, 0.001)}
+    disc = {"type": "cylinder", "size": (thing.size, 0.001)}
+    _add(body, "geom", rgba=(*thing.colour.rgb, 1), **(square if thing.shape == "box" else disc))
     return body
 
 
 def _bowl(world: Element, thing: Thing) -> None:
     body = _mat(world, thing)
-    flare, half_height = 0.3, 0.017
+    _, sides, flare, half_height = CONTAINERS[thing.shape or "bowl"]
+    height = round(half_height - 0.002, 6)
     middle = thing.size + half_height * sin(flare)
-    half_width = (middle + half_height * sin(flare) + 0.002) * tan(pi / _BOWL_SIDES)
-    for side in range(_BOWL_SIDES):
-        frame = _add(body, "frame", euler=(0, 0, 2 * pi * side / _BOWL_SIDES))
+    half_width = (middle + half_height * sin(flare) + 0.002) * tan(pi / sides)
+    for side in range(sides):
+        frame = _add(body, "frame", euler=(0, 0, 2 * pi * side / sides))
         _add(
             frame,
             "geom",
             size=(0.003, half_width, half_height),
-            pos=(middle, 0, 0.015),
+            pos=(middle, 0, height),
             euler=(0, flare, 0),
             rgba=(*thing.colour.rgb, 1),
             **_FIXED,
@@ -261,7 +310,14 @@ def _drawer(world: Element, thing: Thing) -> None:
         ((half, 0.002, 0.026), (0.001 - knob, 0.004 - half, -0.002)),
     )
     for size, position in panels:
-        _add(drawer, "geom", size=size, pos=position, rgba=(*thing.colour.rgb, 1), **_FIXED)
+        _add(
+            drawer,
+            "geom",
+            size=size,
+            pos=position,
+            **_look(thing.colour.rgb, thing.material),
+            **_FIXED,
+        )
     _add(drawer, "geom", size=(0.012, 0.012, 0.012), rgba=_TRIM, **_FIXED)
     _add(drawer, "geom", size=(0.012, 0.005, 0.005), pos=(-0.022, 0, 0), rgba=_TRIM, **_FIXED)
 

@@ -46,6 +46,9 @@ def _carry(now: Snapshot) -> list[Move]:
     block, destination = now.things[now.target], now.things[now.destination]
     goal = destination.pose
     floor = goal.z + destination.size if destination.kind == "block" else 0.0
+    for earlier in (now.things[index] for index in now.settled):
+        if earlier.pose.across(goal) < destination.size:
+            floor = max(floor, earlier.pose.z + earlier.size)
     if now.held != now.target:
         if block.pose.across(goal) < destination.size and block.pose.z > floor:
             return wait(now, OPEN)
@@ -61,8 +64,11 @@ def _carry(now: Snapshot) -> list[Move]:
 
 
 def _push(now: Snapshot) -> list[Move]:
-    block, goal = now.things[now.target], now.things[now.destination].pose
-    here, left = block.pose, block.pose.across(goal)
+    block, destination = now.things[now.target], now.things[now.destination]
+    here, goal = block.pose, destination.pose
+    left = here.across(goal)
+    if destination.kind == "block":
+        left -= block.size + destination.size + 0.005
     heading = atan2(goal.y - here.y, goal.x - here.x)
     c, s = cos(heading), sin(heading)
     ahead = (now.hand.x - here.x) * c + (now.hand.y - here.y) * s

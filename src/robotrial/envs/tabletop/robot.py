@@ -62,9 +62,16 @@ class Controller:
     """Of each servo: its full torque, times this, for each radian of error."""
     lag: float = 0.045
     """The servos' time constant."""
+    relative: bool = False
+    """Each action starts from where the hand is, not from the last aim, so errors are kept."""
 
 
 TOP_DOWN = Controller()
+CONTROLLERS = {
+    "top-down": TOP_DOWN,
+    "sluggish": Controller(stiffness=2.0, lag=0.15),
+    "relative": Controller(relative=True),
+}
 
 # The Franka Panda's published kinematics and limits. Radii and masses are ours.
 PANDA = Arm(
@@ -79,3 +86,31 @@ PANDA = Arm(
     ),
     flange=0.107,
 )
+
+# The KUKA LBR iiwa 14's and the Universal Robots UR5e's link lengths, with the same gripper.
+IIWA = Arm(
+    links=(
+        Link(0.0, 0.36, 0.0, (-2.967, 2.967), 87, 0.0, 0.068, 2.5),
+        Link(0.0, 0.0, -pi / 2, (-2.094, 2.094), 87, 0.545, 0.066, 2.0),
+        Link(0.0, 0.42, pi / 2, (-2.967, 2.967), 87, 0.0, 0.060, 1.5),
+        Link(0.0, 0.0, pi / 2, (-2.35, 2.35), 87, -1.913, 0.058, 1.2),
+        Link(0.0, 0.40, -pi / 2, (-2.967, 2.967), 12, 0.0, 0.050, 1.0),
+        Link(0.0, 0.0, -pi / 2, (-2.094, 2.094), 12, 0.683, 0.048, 0.6),
+        Link(0.0, 0.0, pi / 2, (-3.054, 3.054), 12, 0.0, 0.042, 0.4),
+    ),
+    flange=0.126,
+    gripper=Gripper(twist=pi),
+)
+UR5E = Arm(
+    links=(
+        Link(0.0, 0.1625, 0.0, (-2 * pi, 2 * pi), 87, 2.86, 0.060, 2.5),
+        Link(0.0, 0.0, pi / 2, (-2 * pi, 2 * pi), 87, -1.509, 0.058, 2.0),
+        Link(-0.425, 0.0, 0.0, (-pi, pi), 87, 2.055, 0.050, 1.5),
+        Link(-0.3922, 0.1333, 0.0, (-2 * pi, 2 * pi), 28, -2.117, 0.040, 1.0),
+        Link(0.0, 0.0997, pi / 2, (-2 * pi, 2 * pi), 12, -pi / 2, 0.038, 0.6),
+        Link(0.0, 0.0, -pi / 2, (-2 * pi, 2 * pi), 12, -1.852, 0.038, 0.4),
+    ),
+    flange=0.0996,
+    gripper=Gripper(twist=0.0),
+)
+ARMS = {"panda": PANDA, "iiwa": IIWA, "ur5e": UR5E}

@@ -16,6 +16,24 @@ from robotrial.envs.tabletop.robot import Span, Vector
 DRAWER_TRAVEL = 0.11
 _MOST_PLACEMENT_TRIES = 2000
 
+BLOCKS = {
+    "cube": ("box", (1.0, 1.0, 1.0)),
+    "narrow": ("box", (1.0, 0.6, 1.0)),
+    "oblong": ("box", (1.5, 0.9, 1.0)),
+    "can": ("cylinder", (1.0, 1.0)),
+    "ball": ("sphere", (1.0,)),
+}
+"""MuJoCo's type of geom, and its sizes as multiples of the thing's. All are equally tall."""
+CONTAINERS = {
+    "bowl": (1.0, 16, 0.3, 0.017),
+    "plate": (1.0, 16, 0.9, 0.006),
+    "box": (0.92, 4, 0.0, 0.022),
+    "cup": (0.78, 16, 0.05, 0.026),
+}
+"""The width as a multiple of the bowl's, and the walls: number, flare and half their height."""
+MATERIALS = ("matte", "glowing", "translucent", "chequered")
+SURFACES = ("plain", "planks", "speckled", "tiles")
+
 
 @dataclass(frozen=True)
 class Colour:
@@ -44,10 +62,14 @@ class Thing:
     region: Region
     mass: float = 0.06
     friction: float = 0.5
+    shape: str | None = None
+    """Another than its kind's usual one: a key of `BLOCKS` or of `CONTAINERS`."""
+    material: str = "matte"
 
     @property
     def name(self) -> str:
-        return f"{self.colour.name} {self.kind}"
+        noun = self.shape if self.shape in ("can", "ball", *CONTAINERS) else self.kind
+        return f"{self.colour.name} {noun}"
 
 
 @dataclass(frozen=True)
@@ -72,6 +94,10 @@ class Room:
     light: float = 0.35
     ambient: float = 0.45
     shadows: bool = True
+    surface: str = "plain"
+    distractors: int = 0
+    person: float = 0.0
+    """How far a person's hand reaches in from the table's side, in metres. 0 for nobody."""
 
 
 STUDIO = Room()

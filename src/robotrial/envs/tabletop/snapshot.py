@@ -52,9 +52,20 @@ class Snapshot(NamedTuple):
     stride: float
     """The metres, and `turn` the radians, that an action of 1 stands for."""
     turn: float
+    settled: tuple[int, ...] = ()
+    """Where several things are asked for: those that have been dealt with."""
 
     def touching(self, one: str, other: str) -> bool:
         return (one, other) in self.contacts or (other, one) in self.contacts
+
+    def rivals(self, index: int) -> list[int]:
+        """The things of this one's kind that are neither the target nor the destination."""
+        return [
+            other
+            for other, thing in enumerate(self.things)
+            if thing.kind == self.things[index].kind
+            and other not in (self.target, self.destination)
+        ]
 
 
 FINGERS = ("left finger", "right finger")

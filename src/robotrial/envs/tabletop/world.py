@@ -59,6 +59,17 @@ class World:
         mujoco.mj_forward(self.model, self.data)
         return self._snapshot(self._read_contacts())
 
+    def move(self, index: int, x: float, y: float, yaw: float) -> Snapshot:
+        """Put one thing elsewhere, before the first step."""
+        self._put(index, x, y, yaw)
+        mujoco.mj_forward(self.model, self.data)
+        return self._snapshot(self._read_contacts())
+
+    def slide(self, block: int, x: float, y: float) -> None:
+        """Put a block elsewhere between two steps, at the same height and angle."""
+        address = self._addresses[block][0]
+        self.data.qpos[address : address + 2] = x, y
+
     def step(self, action: list[float]) -> Snapshot:
         self.servo.command(action)
         touched: Contacts = frozenset()
