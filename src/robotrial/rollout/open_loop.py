@@ -182,8 +182,7 @@ class OpenLoop:
         return Finding(code="camera_not_shown", severity="warning", message=message)
 
     def _steps(self, episode: Episode, rows: Sequence[int]) -> Iterator[Observation]:
-        if absent := [name for name in self.cameras if name not in episode.cameras]:
-            raise InputError(f"Episode {episode.id} has no frames of the camera {absent[0]!r}.")
+        require_cameras(episode, self.cameras)
         streams = {name: episode.frames(name, rows) for name in self.cameras}
         states, task = _states(episode), episode.task or ""
         for row in rows:
@@ -225,6 +224,11 @@ class OpenLoop:
             return np.stack([self.mapping.action(*pair, states[0]) for pair in pairs])
         except PolicyFault as fault:
             return fault
+
+
+def require_cameras(episode: Episode, cameras: Iterable[str]) -> None:
+    if absent := [name for name in cameras if name not in episode.cameras]:
+        raise InputError(f"Episode {episode.id} has no frames of the camera {absent[0]!r}.")
 
 
 def usable_rows(episode: Episode) -> Array:

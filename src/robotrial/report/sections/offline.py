@@ -2,9 +2,231 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from robotrial.core.offline import BASELINES, Figure, OfflineResult
 from robotrial.core.summary import Summary
-from robotrial.report.blocks import Section
+from robotrial.core.words import counted
+from robotrial.report.blocks import Block, Details, Section
+from robotrial.report.sections import offline_plots
+from robotrial.report.table import Cell, Table, by_policy, tabulate
+from robotrial.report.wording import percent
+
+_DOUBTS = {
+    "policy_errors": "fails at some frames",
+    "copies_state": "copies the state",
+    "no_skill": "beats no trivial baseline",
+    "ignores_cameras": "does not use its cameras",
+    "averages_modes": "averages different paths",
+    "gripper_timing": "mistimes the gripper",
+    "action_bias": "errs to one side",
+    "leaked_episode": "was scored on episodes of its training set",
+    "leaked_scene": "was scored on scenes of its training set",
+}
+_MAIN = (
+    *("skill", "normalised_mse", "rotation_error", "nll", "best_of_k", "energy_score"),
+    *("gripper_f1", "gripper_timing", "moving_video_mse", "latent_mse"),
+)
+_MOST_COLUMNS = 4
 
 
 def section(summary: Summary) -> Section | None:
-    return None
+    if not summary.offline:
+        return None
+    groups: dict[object, list[OfflineResult]] = {}
+    for each in summary.offline:
+        terms = (each.dataset, each.horizon, (each.frames or 0) + each.policy_errors)
+        groups.setdefault(terms, []).append(each)
+    opening = (
+        "Offline error measures fit to recorded actions, and cannot show that a policy does the "
+        "task: only rollouts can."
+    )
+    sentences = [f"{opening} {_sentence(summary.offline[0])}"]
+    sentences += map(_sentence, summary.offline[1:])
+    if len(groups) > 1:
+        sentences.insert(1, "The tables differ in frames or horizon: compare only within one.")
+    blocks = [block for results in groups.values() for block in _blocks(results)]
+    return Section("offline", "Offline, open loop", sentences, blocks)
+
+
+def _sentence(result: OfflineResult) -> str:
+    codes = {finding.code for finding in result.findings}
+    where = "held-out episodes" if result.training else "what may be its training data"
+    if doubts := [words for code, words in _DOUBTS.items() if code in codes]:
+        listed = " and ".join(filter(None, (", ".join(doubts[:-1]), doubts[-1])))
+        return f"{result.policy} {listed}, whatever its MSE of {_number(result.mse)} suggests."
+    fair = [name for name in result.baselines if name != "repeat_last_action"]
+    bar = min(fair, key=result.baselines.__getitem__, default=None)
+    against = f", against {_number(result.baselines[bar])} for {BASELINES[bar]}" if bar else ""
+    return f"{result.policy} has an MSE of {_number(result.mse)} on {where}{against}."
+
+
+def _blocks(results: Sequence[OfflineResult]) -> Iterator[Block]:
+    yield _errors(results)
+    yield _beyond_mse(results)
+    yield from offline_plots.by_horizon(results)
+    yield from offline_plots.futures(results)
+    yield from offline_plots.actions(results)
+    names = list(dict.fromkeys(name for each in results for name in each.figures))
+    yield Details("Every offline figure", [_figures("", results, names)])
+    for result in results:
+        tables = (_dimensions(result), _gripper(result), _subsets(result))
+        yield Details(f"{result.policy} in detail", [table for table in tables if table])
+
+
+def _errors(results: Sequence[OfflineResult]) -> Table:
+    first = results[0]
+    rows = [
+        (
+            Cell(each.policy, policy=each.policy),
+            _figure(each.figures["mse"]),
+            *(
+                _cell(each.segments[k].mse) if k in each.segments else Cell("")
+                for k in _parts(first)
+            ),
+        )
+        for each in results
+    ]
+    rows += [
+        (
+            Cell(BASELINES[name], tone="note"),
+            _cell(mse),
+            *(_cell(first.segments[key].baselines[name]) for key in _parts(first)),
+        )
+        for name, mse in first.baselines.items()
+    ]
+    parts = [f"{key.title()} {first.segments[key].share:.0%}" for key in _parts(first)]
+    split = f" ({first.dataset.split})" if first.dataset.split else ""
+    caption = (
+        f"{counted((first.frames or 0) + first.policy_errors, 'frame')} of {first.dataset.name}"
+        f"{split}, {counted(first.horizon, 'step')} ahead, in its own units. 95% intervals "
+        f"resample {counted(first.episodes or 0, 'episode')}, and need five."
+    )
+    header = tuple(map(Cell, ("Policy", "MSE", *parts)))
+    return Table("Offline action error", header, tuple(rows), caption)
+
+
+def _beyond_mse(results: Sequence[OfflineResult]) -> Table:
+    """Many policies, such as the checkpoints of a training run, get a row each."""
+    caption = (
+        "Skill is 1 − MSE / baseline on moving frames, against copying the state or the mean, "
+        "whichever is harder: 1 is perfect, and 0 is no better."
+    )
+    if len(results) <= _MOST_COLUMNS:
+        draws = any(each.modes and each.modes.samples > 1 for each in results)
+        names = [name for name in _MAIN if draws or name != "best_of_k"]
+        return replace(_figures("Beyond MSE", results, names), caption=caption)
+    return tabulate(
+        "Beyond MSE",
+        results,
+        {"Policy": lambda each: Cell(each.policy, policy=each.policy)},
+        {
+            "Skill in motion": lambda each: _figure(each.figures.get("skill")),
+            "Energy score": lambda each: _figure(each.figures.get("energy_score")),
+        },
+        caption,
+    )
+
+
+def _parts(result: OfflineResult) -> list[str]:
+    return [key for key in ("moving", "still") if key in result.segments]
+
+
+def _figures(title: str, results: Sequence[OfflineResult], names: Sequence[str]) -> Table:
+    columns: dict[str, dict[str, Cell]] = {}
+    for each in results:
+        column = columns[each.policy] = {}
+        for name in (name for name in names if name in each.figures):
+            figure, reference = each.figures[name], each.references.get(name)
+            column[figure.label] = _figure(figure)
+            if reference is not None:
+                column[f"{figure.label.partition(',')[0]}, {_reference(name)}"] = _cell(reference)
+    return by_policy(title, "Figure", columns)
+
+
+def _reference(name: str) -> str:
+    if name == "best_of_k":
+        return "the same with K = 1"
+    return "as recorded" if "roughness" in name else "by copying"
+
+
+def _dimensions(result: OfflineResult) -> Table:
+    return tabulate(
+        "By dimension",
+        result.dimensions,
+        {"Dimension": lambda each: Cell(each.name, each.unit or "")},
+        {
+            "MSE": lambda each: _cell(each.mse),
+            "MAE": lambda each: _cell(each.mae),
+            "Normalised MSE": lambda each: _known(each.normalised_mse),
+            "Normalised MAE": lambda each: _known(each.normalised_mae),
+            "Bias": lambda each: Cell(_number(each.bias), _span(each.bias_interval)),
+            "Drift": lambda each: _known(each.drift),
+            "State to copy": lambda each: Cell(each.copied_from) if each.copied_from else None,
+        },
+        "Bias is predicted minus recorded, and drift is its sum over an episode. A constant "
+        "dimension has no normalised error.",
+    )
+
+
+def _gripper(result: OfflineResult) -> Table:
+    return tabulate(
+        "Gripper timing",
+        result.gripper,
+        {"Gripper": lambda each: Cell(f"{each.gripper} {each.event}")},
+        {
+            "Recorded": lambda each: Cell(f"{each.recorded:,}"),
+            "Missed": lambda each: Cell(f"{each.missed:,}"),
+            "Extra": lambda each: Cell(f"{each.extra:,}"),
+            "Steps late": lambda each: _known(each.mean_error),
+            "Steps off, either way": lambda each: _known(each.mean_absolute_error),
+        },
+        "Means, read from the first action of each chunk.",
+    )
+
+
+def _subsets(result: OfflineResult) -> Table:
+    rows: dict[str, Cell | None] = {}
+    caption = ""
+    if leakage := result.leakage:
+        for name, figure in (("Leaked", leakage.mse_leaked), ("Clean", leakage.mse_clean)):
+            rows[f"{name} episodes"] = _figure(figure) if figure else None
+    if modes := result.modes:
+        rows["Sampled frames"] = _cell(modes.mse)
+        share = percent(modes.multimodal_share)
+        rows[f"Those where demonstrations part ways ({share})"] = _known(modes.mse_multimodal)
+        rows["Those where they agree"] = _known(modes.mse_unimodal)
+        caption = (
+            f"Best-of-K and the energy score rest on {counted(modes.frames, 'sampled frame')}, "
+            f"with K = {modes.samples}."
+        )
+    known = tuple((Cell(name), cell) for name, cell in rows.items() if cell)
+    return Table("By kind of frame", (Cell("Frames"), Cell("MSE")), known, caption)
+
+
+def _figure(figure: Figure | None) -> Cell:
+    if figure is None:
+        return Cell("")
+    return Cell(_number(figure.value), _span(figure.interval))
+
+
+def _span(interval: tuple[float, float] | None) -> str:
+    if interval is None:
+        return ""
+    low, high = (_number(end) for end in interval)
+    return f"({low} to {high})" if interval[0] < 0 else f"({low}–{high})"
+
+
+def _known(value: float | None) -> Cell | None:
+    return None if value is None else _cell(value)
+
+
+def _cell(value: float) -> Cell:
+    return Cell(_number(value))
+
+
+def _number(value: float) -> str:
+    if 100 <= abs(value) < 1e7:
+        return f"{value:,.0f}"
+    return f"{value:.3g}"

@@ -1,0 +1,101 @@
+"""The error beside that of policies that have learned nothing, in motion and at rest."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from robotrial.core.offline import BASELINES, Figure, Segment
+from robotrial.offline.tally import Scored, Sheet, Sum, Tally, squares
+from robotrial.offline.yardstick import Yardstick
+from robotrial.rollout.open_loop import usable_rows
+from robotrial.stats.resampling import ratio_interval
+
+_SEGMENTS = ("all", "moving", "still")
+_COPYING = 0.25
+"""A policy that leaves the state by less than this share of what is recorded only copies it."""
+_LEAST_SKILL = 0.05
+
+
+def sums(scored: Scored, yardstick: Yardstick) -> Iterator[Sum]:
+    places = np.searchsorted(usable_rows(scored.episode), scored.rows)
+    held = {name: each[places, None] for name, each in yardstick.baselines(scored.episode).items()}
+    moving, size = yardstick.moving(scored.episode)[scored.targets], scored.predicted.shape[2]
+    masks = (scored.valid, scored.valid & moving, scored.valid & ~moving)
+    for name, chunks in {"policy": scored.predicted, **held}.items():
+        errors = squares(scored.error_of(chunks))
+        yield Sum(f"{name}/horizon", errors.sum(axis=0), scored.valid.sum(axis=0) * size)
+        for segment, mask in zip(_SEGMENTS, masks, strict=True):
+            yield Sum(f"{name}/{segment}", errors[mask].sum(), mask.sum() * size)
+    if "copy_state" in held:
+        weight = yardstick.path_weight * yardstick.copied
+        ours, theirs = (
+            squares((chunks - held["copy_state"]) * weight)[scored.valid].sum()
+            for chunks in (scored.predicted, scored.recorded)
+        )
+        yield Sum("departure", ours, theirs)
+
+
+def enter(sheet: Sheet) -> dict[str, Segment]:
+    found = {name: each for name in _SEGMENTS if (each := _segment(sheet.tally, name))}
+    if figure := sheet.tally.figure("policy/moving", "MSE in motion"):
+        sheet.figures["moving_mse"] = figure
+    judged = "moving" if "moving" in found else "all"
+    # The last action is no fair bar: a policy is not shown it, and smooth data nearly repeats it.
+    fair = {
+        name: each for name, each in found[judged].skill.items() if name != "repeat_last_action"
+    }
+    if fair:
+        hardest = min(fair, key=lambda name: fair[name].value)
+        sheet.figures["skill"] = fair[hardest].model_copy(update={"label": "Skill in motion"})
+        _judge(sheet, found, judged, hardest)
+    return found
+
+
+def _segment(tally: Tally, segment: str) -> Segment | None:
+    ours, counts = tally.columns(f"policy/{segment}")
+    if not counts.any():
+        return None
+    baselines, skill = {}, {}
+    for name, words in BASELINES.items():
+        if (mse := tally.value(f"{name}/{segment}")) is None:
+            continue
+        baselines[name] = mse
+        if (theirs := tally.columns(f"{name}/{segment}")[0]).any():
+            limits = ratio_interval(ours, theirs)
+            skill[name] = Figure(
+                label=f"Skill against {words}",
+                value=1 - ours.sum() / theirs.sum(),
+                interval=limits and (1 - limits[1], min(1 - limits[0], 1)),
+                better="higher",
+            )
+    share = counts.sum() / tally.count("policy/all")
+    return Segment(share=share, mse=ours.sum() / counts.sum(), baselines=baselines, skill=skill)
+
+
+def _judge(sheet: Sheet, segments: dict[str, Segment], judged: str, baseline: str) -> None:
+    segment, departure = segments[judged], sheet.tally.value("departure")
+    skill, explained = segment.skill[baseline], segments["all"].skill.get("mean")
+    looks = f" Its R² of {explained.value:.2f} says nothing." if explained else ""
+    looks = looks if explained and explained.value > 0.5 else ""
+    if departure is not None and np.sqrt(departure) < _COPYING:
+        sheet.say(
+            "copies_state",
+            f"copies the state: its actions ask for {np.sqrt(departure):.0%} of the recorded "
+            f"motion, so the robot would hardly move.{looks} Try relative actions, or hide the "
+            "state in part of the training.",
+        )
+    elif skill.value < _LEAST_SKILL:
+        where = " where the demonstrations move" if judged == "moving" else ""
+        sheet.say(
+            "no_skill",
+            f"does no better than {BASELINES[baseline]}{where}: MSE {segment.mse:.3g} against "
+            f"{segment.baselines[baseline]:.3g}.{looks}",
+        )
+    elif skill.interval and skill.interval[0] <= 0:
+        sheet.say(
+            "skill_undecided",
+            f"is not shown to beat {BASELINES[baseline]}. Score more episodes.",
+            "note",
+        )
