@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from robotrial.core.environment import Start as Start
     from robotrial.core.environment import Step as Step
     from robotrial.core.environment import Task as Task
+    from robotrial.core.errors import CheckFailed as CheckFailed
     from robotrial.core.errors import InputError as InputError
     from robotrial.core.errors import PolicyFault as PolicyFault
     from robotrial.core.errors import RigFault as RigFault
@@ -75,7 +76,14 @@ _HOMES = {
     "axes": ["Axis"],
     "core.dataset": ["Episode"],
     "core.environment": ["Benchmark", "Environment", "Incident", "Scene", "Start", "Step", "Task"],
-    "core.errors": ["InputError", "PolicyFault", "RigFault", "RobotrialError", "RunStopped"],
+    "core.errors": [
+        "CheckFailed",
+        "InputError",
+        "PolicyFault",
+        "RigFault",
+        "RobotrialError",
+        "RunStopped",
+    ],
     "core.policy": ["Future", "Observation", "Policy", "Prediction"],
     "core.spec": ["Layout", "Part", "Spec"],
     "core.steps": ["Steps"],

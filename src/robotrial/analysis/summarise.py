@@ -20,6 +20,7 @@ from robotrial.analysis.real import real_results
 from robotrial.analysis.results import describe
 from robotrial.analysis.sentences import cautions
 from robotrial.analysis.techniques import compare_techniques
+from robotrial.core.checks import CheckResult
 from robotrial.core.errors import InputError
 from robotrial.core.evidence import Evidence, trial_table
 from robotrial.core.layers import LayerResult
@@ -83,7 +84,9 @@ def analyse(
         *(f for pair in zip(plain, comparisons, strict=False) for f in cautions(*pair)),
     ]
     gates = _gates(arms, matches, merged.baseline, min_rate, margin)
-    discredited = any(finding.severity == "error" for finding in findings)
+    of_pipeline = (r for r in measured if isinstance(r, CheckResult) and r.environment)
+    doubts = (*findings, *(finding for result in of_pipeline for finding in result.findings))
+    discredited = any(finding.severity == "error" for finding in doubts)
     nominal = [arm for arm in arms if arm.condition == NOMINAL.name]
     summary = Summary(
         complete=not any(arm.success.missing for arm in by_name.values()),

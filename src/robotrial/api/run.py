@@ -10,6 +10,7 @@ from robotrial.analysis import StopMonitor, check_gates
 from robotrial.api.progress import RunProgress
 from robotrial.api.results import report
 from robotrial.api.study_file import assemble_study
+from robotrial.core.errors import InputError
 from robotrial.core.study import Study
 from robotrial.core.summary import Summary
 from robotrial.rollout.run import run_study
@@ -20,6 +21,7 @@ def run(
     *,
     min_rate: float | None = None,
     margin: float | None = None,
+    despite_checks: bool = False,
     progress: bool = True,
     **keys: Any,
 ) -> Summary:
@@ -31,16 +33,33 @@ def run(
     Args:
         study: A YAML file, a `Study`, or a mapping of its keys.
         min_rate, margin: Gates, as in `compare`.
+        despite_checks: Run even if the checks against the study's dataset find a fault.
         progress: Whether to show progress on standard error.
         keys: Any key of a study (docs/study.md). These take precedence over `study`. A policy may
             be a live object, which is then called in this process and on this thread.
 
     Raises:
         InputError: The study cannot give a right number. The message names the fix.
+        CheckFailed: The study names a dataset, and the pipeline does not match it.
         RunStopped: The rig or the disk failed. Finished trials are kept; the same call resumes.
     """
     whole = assemble_study(study, **keys)
     check_gates(min_rate, margin, policies=len(whole.policies))
-    with RunProgress(progress) as watcher:
-        folder = run_study(whole, watcher, lambda rule, names: StopMonitor(rule, names).add)
+    if whole.dataset is None and (whole.test_dataset or whole.horizon or despite_checks):
+        raise InputError("`test_dataset`, `horizon` and --despite-checks need a `dataset`.")
+    if whole.dataset is None or whole.real:  # which is refused there, before any check resets it
+        folder = run_trials(whole, progress)
+    else:
+        from robotrial.api.data_layers import add_layers, check_first
+
+        checked = check_first(whole, despite_checks)
+        folder = run_trials(whole, progress)
+        add_layers(folder, whole, checked, progress)
     return report(folder, min_rate=min_rate, margin=margin)
+
+
+def run_trials(study: Study, progress: bool) -> Path:
+    # The data decides no trial, so a run may be resumed with a dataset that it did not have.
+    trials_only = study.model_copy(update=dict.fromkeys(("dataset", "test_dataset", "horizon")))
+    with RunProgress(progress) as watcher:
+        return run_study(trials_only, watcher, lambda rule, names: StopMonitor(rule, names).add)

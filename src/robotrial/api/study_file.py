@@ -9,6 +9,7 @@ from typing import Any
 
 import yaml
 
+from robotrial.core.dataset import DatasetEntry
 from robotrial.core.errors import InputError
 from robotrial.core.study import PolicyEntry, Study, parse_study
 
@@ -83,7 +84,7 @@ def _read(file: Path) -> dict[str, Any]:
 
 def _own_keys(fields: dict[str, Any]) -> dict[str, Any]:
     """Those that hold paths."""
-    keys = ("env", "policies", "out", "failure_classes")
+    keys = ("env", "policies", "out", "failure_classes", "dataset", "test_dataset", "axes")
     return {k: v for k, v in fields.items() if k in keys or k not in Study.model_fields}
 
 
@@ -108,11 +109,21 @@ def _beside(folder: Path, study: Study) -> dict[str, Any]:
             update={"policy": reference(policy.policy), "checkpoint": checkpoint}
         )
 
+    def data(given: DatasetEntry | None) -> DatasetEntry | None:
+        if given is None:
+            return None
+        beside = folder / Path(given.dataset).expanduser()
+        local = beside.exists() or Path(str(beside).rpartition(":")[0] or beside).exists()
+        return given.model_copy(update={"dataset": str(beside)}) if local else given
+
     if not isinstance(study.env, str):
         raise InputError("`env` is one name, such as tabletop; its settings go under `env_args`.")
     return {
         "env": reference(study.env),
         "policies": [entry(policy) for policy in study.policies],
+        "dataset": data(study.dataset),
+        "test_dataset": data(study.test_dataset),
+        "axes": [each.model_copy(update={"axis": reference(each.axis)}) for each in study.axes],
         "out": study.out and folder / study.out.expanduser(),
         "failure_classes": {name: reference(rule) for name, rule in study.failure_classes.items()},
     }

@@ -9,8 +9,8 @@ import sys
 import typer
 
 from robotrial.cli import axes, check, offline, real, results, running, tools, world
-from robotrial.cli.output import BAD_INPUT, INCOMPLETE
-from robotrial.core.errors import RobotrialError, RunStopped
+from robotrial.cli.output import BAD_INPUT, FAILED, INCOMPLETE
+from robotrial.core.errors import CheckFailed, RobotrialError, RunStopped
 
 app = typer.Typer(
     help="Evaluate robot policies: whether they work, how sure you can be, and why they fail.",
@@ -55,4 +55,4 @@ def main() -> None:
         # Messages quote users' files and policies, which must not drive the terminal.
         text = "".join(letter for letter in str(error) if letter.isprintable() or letter == "\n")
         print(f"{'Stopped' if stopped else 'Error'}: {text}", file=sys.stderr)
-        sys.exit(INCOMPLETE if stopped else BAD_INPUT)
+        sys.exit(INCOMPLETE if stopped else FAILED if isinstance(error, CheckFailed) else BAD_INPUT)

@@ -12,7 +12,7 @@ from robotrial.core.errors import InputError
 if TYPE_CHECKING:
     from robotrial.core.summary import Summary
 
-GATE_FAILED, BAD_INPUT, INCOMPLETE = 1, 2, 3
+FAILED, BAD_INPUT, INCOMPLETE = 1, 2, 3
 
 
 def check_outputs(as_json: bool, markdown: Path | None) -> None:
@@ -37,7 +37,7 @@ def finish(summary: Summary, as_json: bool, markdown: Path | None = None) -> Non
     outcomes = {gate.outcome for gate in summary.gates}
     checked = (finding for result in summary.checks for finding in result.findings)
     if "fail" in outcomes or any(finding.severity == "error" for finding in checked):
-        raise typer.Exit(GATE_FAILED)
+        raise typer.Exit(FAILED)
     if "undecided" in outcomes or not summary.complete:
         raise typer.Exit(INCOMPLETE)
 

@@ -56,6 +56,9 @@ def run(
     dataset: shared.Dataset = None,
     test_dataset: shared.TestDataset = None,
     horizon: shared.Horizon = None,
+    despite_checks: Annotated[
+        bool, option("Run even if one fails.", name="--despite-checks")
+    ] = False,
     overlap: Annotated[bool, option("Keep moving during a delay.", name="--overlap")] = False,
     stop_early: Annotated[str | None, option("Stop once decided.", "success|progress")] = None,
     baseline: shared.Baseline = None,
@@ -92,6 +95,7 @@ def run(
             dataset=dataset,
             test_dataset=test_dataset,
             horizon=horizon,
+            despite_checks=despite_checks,
             stop_early=stop_early,
             baseline=baseline,
             min_rate=min_rate,

@@ -16,6 +16,10 @@ class InputError(RobotrialError, ValueError):
     """The study, a file or an adapter is wrong. The message names the cause and the fix."""
 
 
+class CheckFailed(InputError):
+    """The checks before a run found a fault of the pipeline that would make its trials wrong."""
+
+
 class PolicyFault(RobotrialError):
     """The policy raised, hung, gave an unusable action or blew up the physics: a failed trial."""
 

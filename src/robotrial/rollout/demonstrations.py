@@ -41,7 +41,7 @@ def export_demonstrations(
             origin = Origin(protocol.spec, protocol.environment, study.env_args)
             write_lerobot(folder, origin, episodes)
         finally:
-            stage.rig.close()
+            stage.close()
 
 
 def _choose(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import tempfile
 from collections.abc import Iterable, Mapping
@@ -120,9 +121,7 @@ class _Writer:
         table.write_parquet(self._path(_DATA.format(chunk_index=0, file_index=0)))
         episodes = self._path("meta/episodes/chunk-000/file-000.parquet")
         pl.DataFrame(self._episodes).write_parquet(episodes)
-        tasks = pl.DataFrame({"task_index": self._tasks.values(), "task": self._tasks.keys()})
-        metadata = {"pandas": json.dumps(_TASKS_AS_INDEX)}
-        tasks.write_parquet(self._path("meta/tasks.parquet"), metadata=metadata)
+        self._path("meta/tasks.parquet").write_bytes(_tasks_file(list(self._tasks)))
         stats = {column.name: statistics.of_rows(column.to_numpy()) for column in table}
         stats |= {k: statistics.of_pixels(h, len(table)) for k, h in self._histograms.items()}
         origin = self._origin
@@ -168,6 +167,14 @@ class _Writer:
     def _path(self, name: str) -> Path:
         (self.root / name).parent.mkdir(parents=True, exist_ok=True)
         return self.root / name
+
+
+def _tasks_file(tasks: list[str]) -> bytes:
+    table, buffer = pl.DataFrame({"task_index": range(len(tasks)), "task": tasks}), io.BytesIO()
+    table.write_parquet(buffer, metadata={"pandas": json.dumps(_TASKS_AS_INDEX)})
+    # Polars always adds an Arrow schema, behind which pandas would not look for the index.
+    before, _, after = buffer.getvalue().rpartition(b"ARROW:schema")
+    return before + b"ARROW:unused" + after
 
 
 def _column(values: Array) -> Array:
