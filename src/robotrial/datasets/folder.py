@@ -80,7 +80,7 @@ class Folder:
         try:
             text = self.path(name).read_bytes()
             if lines:
-                text = b"[%b]" % b",".join(filter(bytes.strip, text.splitlines()))
+                text = b"[%b]" % b",".join(line for line in text.splitlines() if line.strip())
             return TypeAdapter(shape).validate_json(text)
         except OSError as error:
             raise self.unreadable(name, error) from None

@@ -36,11 +36,11 @@ class Decoder:
             self._container = av.open(str(path.absolute()), format=known)
         except av.FFmpegError as error:
             raise BadVideo("it is cut short, or is not a video") from error
-        streams = self._container.streams.video
+        streams: Any = self._container.streams.video
         if not streams or not streams[0].time_base or not streams[0].guessed_rate:
             self.close()
             raise BadVideo("it holds no video")
-        self._stream: Any = streams[0]
+        self._stream = streams[0]
         self._codec = self._stream.codec_context
         self._codec.thread_count = 1
         self._tick = float(self._stream.time_base)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from robotrial.core.checks import Check
 from robotrial.core.dataset import Episode
@@ -29,7 +30,7 @@ class Answer:
                 headlines = " ".join(f"{each.message.partition(': ')[0]}." for each in found)
                 evidence = f"{headlines} {self.evidence}" if self.asked else headlines
                 return Check(name=self.name, outcome=severity, evidence=evidence)
-        outcome = "pass" if self.asked else "skipped"
+        outcome: Literal["pass", "skipped"] = "pass" if self.asked else "skipped"
         return Check(name=self.name, outcome=outcome, evidence=self.evidence)
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import SupportsIndex
+
 import numpy as np
 
 from robotrial.core.spec import Array
@@ -45,6 +47,6 @@ class Tally:
     def sample(self) -> Array:
         return np.concatenate(self._kept)
 
-    def label(self, dim: int) -> str:
+    def label(self, dim: SupportsIndex) -> str:
         name = self._names[dim]
         return f"{self.role}{name}" if name.startswith("[") else f"{self.role} {name}"

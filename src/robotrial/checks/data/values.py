@@ -108,7 +108,7 @@ def _near_constant(tally: Tally, stored: Mapping[str, Array]) -> Iterator[tuple[
     low, high = stored.get("q01", low), stored.get("q99", high)
     reach = np.maximum(tally.high - low, high - tally.low)
     by_quantiles = 2 * reach / (np.abs(high - low) + 1e-8)
-    for dim in varying:
+    for dim in varying.tolist():
         if tally.std[dim] < _NEARLY_CONSTANT * max(typical, 0.01 * abs(tally.mean[dim])):
             yield dim, f"std {tally.std[dim]:.2g}"
         elif by_quantiles[dim] > _BLOWN_UP:

@@ -40,7 +40,7 @@ def by_number(name: str) -> list[tuple[int, str]]:
 
 def arrays_in(group: Any, depth: int = 2) -> dict[str, Any]:
     """The numeric arrays that have rows, by their path from the group. Nothing is read."""
-    found = {}
+    found: dict[str, Any] = {}
     for name, item in group.items():
         if isinstance(item, h5py.Group) and depth and name != "next_obs":
             found |= {f"{name}/{key}": each for key, each in arrays_in(item, depth - 1).items()}

@@ -109,11 +109,8 @@ class Scenes:
         # Decoding is the costly step, and only a start that is equal needs it.
         pictures = _thumbnails(episode) if (apart <= 1).any() else {}
         if pictures and index.starts[near[apart.argmin()]].pictures:
-            for start in index.most_alike(near[apart <= 1], pictures):
-                if _same_task(start, episode):
-                    difference = _difference(start.pictures, pictures)
-                    for noise, matches in self._by_picture.items():
-                        matches.count(start, episode.id, difference / noise, _NEAR_PICTURE)
+            alike = index.most_alike(near[apart <= 1], pictures)
+            self._compare_pictures(episode, pictures, alike)
             return
         for place in apart.argsort()[: 8 * _SHORTLIST]:
             if _same_task(start := index.starts[near[place]], episode):
@@ -125,6 +122,15 @@ class Scenes:
         if vary or self._pictures_vary():
             found = found | self._by_picture[_LOSSY].beyond_chance()
         return found | self._by_picture[_LOSSLESS].beyond_chance() | self._by_seed
+
+    def _compare_pictures(
+        self, episode: Episode, pictures: dict[str, Array], starts: list[_Start]
+    ) -> None:
+        for start in starts:
+            if _same_task(start, episode):
+                difference = _difference(start.pictures, pictures)
+                for noise, matches in self._by_picture.items():
+                    matches.count(start, episode.id, difference / noise, _NEAR_PICTURE)
 
     def _pictures_vary(self) -> bool:
         """Whether scenes differ by clearly more than a codec's noise. Small objects may not."""
