@@ -25,9 +25,9 @@ def ratio_interval(
 ) -> Interval | None:
     """For sum(totals) / sum(counts), given one of each for every episode.
 
-    It joins the outer limits of Student's interval and of the studentised bootstrap, which follows
-    the skew of squared errors. None with fewer than five episodes. The same input always gives
-    the same interval.
+    It joins the outer limits of Student's interval, also on a log scale, and of the studentised
+    bootstrap, which follows the skew of squared errors. None with fewer than five episodes. The
+    same input always gives the same interval.
     """
     y, x = as_values("totals", totals), as_values("counts", counts)
     if y.size != x.size or (x < 0).any():
@@ -45,7 +45,10 @@ def ratio_interval(
     student = -float(stdtrit(x.size - 1, each_side)) * np.sqrt(x.size / (x.size - 1))
     pivots = _pivots(residuals / error, x / x.sum())
     low, high = np.quantile(pivots, [each_side, 1 - each_side])
-    return ratio - error * float(max(high, student)), ratio + error * float(max(-low, student))
+    above = error * max(-low, student)
+    if (y >= 0).all():  # a few episodes rarely hold one of the large errors
+        above = max(above, ratio * np.expm1(student * error / ratio))
+    return ratio - error * float(max(high, student)), ratio + float(above)
 
 
 def _pivots(residuals: Floats, x: Floats) -> Floats:
