@@ -11,7 +11,6 @@ from robotrial.axes.images import image_axes
 from robotrial.axes.language import language_axes
 from robotrial.axes.optics import CAMERA_AXES, LIGHT_AXES
 from robotrial.axes.surfaces import SURFACE_AXES
-from robotrial.core.axes import AxisEntry
 from robotrial.core.environment import Benchmark
 from robotrial.core.errors import InputError, unknown
 from robotrial.core.perturbation import FAMILIES, Axis
@@ -72,23 +71,6 @@ def catalogue(
     return axes, lambda source: names.get(_key(source), str(source))
 
 
-def factors(entry: AxisEntry) -> list[tuple[object, tuple[str, ...] | None]]:
-    """What an entry crosses, each with the levels written after it, as in "blur=1,2*noise"."""
-    given = entry.axis
-    if isinstance(given, str):
-        given = [each.strip() for each in given.replace("×", "*").split("*")]
-    found: list[tuple[object, tuple[str, ...] | None]] = []
-    for factor in given if isinstance(given, list | tuple) else [given]:
-        if isinstance(factor, str) and "=" in factor:
-            name, _, levels = factor.partition("=")
-            found.append((name.strip(), tuple(each.strip() for each in levels.split(","))))
-        elif isinstance(factor, str | Axis):
-            found.append((factor, None))
-        else:
-            raise InputError(f"An axis is a name or a robotrial.Axis, not {factor!r}.")
-    return found
-
-
 def is_own(source: object) -> bool:
     """Whether it is the user's: a live axis, FILE.py:NAME or MODULE:NAME."""
     return not isinstance(source, str) or ":" in source
@@ -103,7 +85,7 @@ def _own_axes(study: Study) -> list[tuple[object, Axis]]:
     found: dict[object, tuple[object, Axis]] = {}
     # Those with arguments first, so that a crossed pair can refer to them without.
     for entry in sorted(study.axes, key=lambda each: not each.args):
-        sources = [source for source, _ in factors(entry) if is_own(source)]
+        sources = [source for source, _ in entry.factors() if is_own(source)]
         if entry.args and (len(sources) != 1 or not isinstance(sources[0], str)):
             raise InputError("An axis's `args` go to one FILE.py:NAME that makes an axis.")
         for source in sources:

@@ -79,7 +79,9 @@ def _swing_lights(setup: Setup, degrees: float) -> None:
     lights = np.flatnonzero((model.light_bodyid == 0) & (model.light_mode == _FIXED))
     if not len(lights):
         raise NotApplicable("no light is fixed to the room")
-    turn, centre = _rotation(_across(setup), degrees), model.stat.center
+    # Robots mostly face along x, with a wall behind them that would hide a light swung that way.
+    turn = _rotation(np.array((setup.rng.choice((-1.0, 1.0)), 0, 0)), degrees)
+    centre = model.stat.center
     setup.edit(model.light_dir)[lights] = model.light_dir[lights] @ turn.T
     setup.edit(model.light_pos)[lights] = (model.light_pos[lights] - centre) @ turn.T + centre
 
@@ -196,6 +198,6 @@ LIGHT_AXES = (
         levels=(20, 40, 60),
         unit="°",
         family="scene",
-        about="the lights are swung about the scene, and the shadows with them",
+        about="the lights are swung to one side, and the shadows with them",
     ),
 )

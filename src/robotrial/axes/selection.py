@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import product
 from math import prod
 
-from robotrial.axes.catalogue import NEED_SUPPORT, factors
+from robotrial.axes.catalogue import NEED_SUPPORT
 from robotrial.axes.conditions import conditions_on, crossed
 from robotrial.core.axes import AxisEntry
 from robotrial.core.errors import InputError, unknown
@@ -42,7 +42,7 @@ def select(
     levels: dict[str, Sequence[Level]] = {}
     crosses = []
     for entry in entries:
-        asked = [(name_of(source), own) for source, own in factors(entry)]
+        asked = [(name_of(source), own) for source, own in entry.factors()]
         _check_entry(entry, [name for name, _ in asked])
         for name, own in asked:
             members = selection.requests[name] = _members(name, axes)

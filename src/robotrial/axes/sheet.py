@@ -15,7 +15,7 @@ from robotrial.core.spec import Image
 
 _TILE, _GAP, _LINE, _TEXT = 144, 10, 16, 13
 _LETTER = 6.6
-_MOST_COLUMNS, _MOST_LINES = 5, 3
+_MOST_COLUMNS, _MOST_LINES = 5, 4
 _INK, _FAINT = (25, 28, 34), (105, 110, 120)
 
 
@@ -75,7 +75,7 @@ def _strip(row: Row, shots: Sequence[Shot]) -> PIL.Image.Image:
 
 def _picture(frames: Sequence[Image]) -> PIL.Image.Image:
     tiles = [
-        PIL.Image.fromarray(frame).resize((round(_TILE * frame.shape[1] / len(frame)), _TILE))
+        np.array(PIL.Image.fromarray(frame).resize((_TILE * frame.shape[1] // len(frame), _TILE)))
         for frame in frames
     ]
     return PIL.Image.fromarray(np.hstack(tiles)) if tiles else PIL.Image.new("RGB", (0, 0))

@@ -14,6 +14,7 @@ from robotrial.core.spec import Array
 
 _RGB_ROLE, _SKYBOX = 1, 2  # of mjtTextureRole and mjtTexture
 _TEXELS_SAMPLED = 256
+_NO_TEXTURE = "the scenery has no texture to remove or swap"
 
 
 def _repaint(setup: Setup, percent: float) -> None:
@@ -46,23 +47,32 @@ def _retexture(setup: Setup, level: str) -> None:
     model = setup.model
     geoms = scenery_geoms(model)
     own = _textures(model, geoms)
-    if level == "plain":
-        if (own < 0).all():
-            raise NotApplicable("its scenery has no texture; `background` recolours it")
-        means = np.array([_mean_colour(model, texture) for texture in own[own >= 0]])
-        _blend(setup, geoms[own >= 0], means * colours(model)[geoms[own >= 0], :3], 1.0)
-        setup.edit(model.geom_matid)[geoms[own >= 0]] = -1
+    textured = geoms[own >= 0]
+    if level == "swapped":
+        _swap_textures(setup, geoms, own)
         return
+    if level == "painted":
+        _repaint(setup, 100)
+    elif len(textured):
+        means = np.array([_mean_colour(model, texture) for texture in own[own >= 0]])
+        _blend(setup, textured, means * colours(model)[textured, :3], 1.0)
+    else:
+        raise NotApplicable(_NO_TEXTURE)
+    setup.edit(model.geom_matid)[textured] = -1
+
+
+def _swap_textures(setup: Setup, geoms: Array, own: Array) -> None:
+    model = setup.model
     textures = model.mat_texid[:, _RGB_ROLE]
     materials = np.flatnonzero(textures >= 0)
     materials = materials[model.tex_type[textures[materials]] != _SKYBOX]
     if not len(materials):
-        raise NotApplicable("the model has no texture; `background` recolours its scenery")
+        raise NotApplicable(_NO_TEXTURE)
     worn, rgba = setup.edit(model.geom_matid), setup.edit(model.geom_rgba)
+    opacity = colours(model)[:, 3]
     for geom, texture, draw in zip(geoms, own, setup.rng.random(len(geoms)), strict=True):
         if len(others := materials[textures[materials] != texture]):
-            rgba[geom] = (1, 1, 1, colours(model)[geom, 3])
-            worn[geom] = others[int(draw * len(others))]
+            worn[geom], rgba[geom] = others[int(draw * len(others))], (1, 1, 1, opacity[geom])
 
 
 def _textures(model: Any, geoms: Array) -> Array:
@@ -82,7 +92,7 @@ SURFACE_AXES = (
     Axis(
         "colour",
         _shade,
-        levels=(25, 50, 75),
+        levels=(20, 40, 60),
         alters="images",
         nominal=0,
         unit="%",
@@ -104,9 +114,9 @@ SURFACE_AXES = (
     Axis(
         "texture",
         _retexture,
-        levels=("plain", "swapped"),
+        levels=("plain", "swapped", "painted"),
         alters="images",
         family="scene",
-        about="the table, floor and walls lose their textures, or wear others of the model's",
+        about="the scenery loses its textures, wears others of the model's, or is painted over",
     ),
 )

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from pydantic import field_validator, model_validator
 
+from robotrial.core.errors import InputError
 from robotrial.core.fields import as_list
+from robotrial.core.perturbation import Axis
 from robotrial.core.records import Record
 
 
@@ -21,6 +24,33 @@ class AxisEntry(Record):
     """For a function of the user's that makes an axis."""
     all_at_once: bool = False
     """Allows "A*B*C", whose effect cannot be attributed to any one of them."""
+
+    def factors(self) -> list[tuple[str | Axis, tuple[str, ...] | None]]:
+        """What it crosses, each with the levels written after it, as in "blur=1,2*noise"."""
+        given = re.split("[*×]", self.axis) if isinstance(self.axis, str) else self.axis
+        found: list[tuple[str | Axis, tuple[str, ...] | None]] = []
+        for factor in given if isinstance(given, list | tuple) else [given]:
+            if not isinstance(factor, str | Axis):
+                raise InputError(f"An axis is a name or a robotrial.Axis, not {factor!r}.")
+            if isinstance(factor, Axis):
+                found.append((factor, None))
+            elif "=" in factor.rpartition(":")[2]:  # before a colon, it is part of a path
+                name, _, levels = factor.rpartition("=")
+                found.append((name.strip(), tuple(each.strip() for each in levels.split(","))))
+            else:
+                found.append((factor.strip(), None))
+        return found
+
+    def relocated(self, place: Callable[[str], str]) -> AxisEntry:
+        """With each name, such as FILE.py:NAME, put through `place`."""
+        factors = [
+            place(source) + (f"={','.join(levels)}" if levels else "")
+            if isinstance(source, str)
+            else source
+            for source, levels in self.factors()
+        ]
+        texts = [each for each in factors if isinstance(each, str)]
+        return self.model_copy(update={"axis": "*".join(texts) if texts == factors else factors})
 
     @model_validator(mode="before")
     @classmethod
@@ -49,6 +79,8 @@ class LevelCheck(Record):
     unchanged: tuple[str, ...] = ()
     undone: bool | None = None
     """The nominal start was as before once the axis had been applied and taken back."""
+    unstable: bool = False
+    """The physics blew up under actions that it takes in the nominal condition."""
     signature: str | None = None
     """A hash of all that was observed."""
 

@@ -144,5 +144,5 @@ class Benchmark:
     """Its own axes. One with the name of a general axis takes that one's place."""
     paraphrases: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """Other wordings of each task's instruction, unless the study brings its own."""
-    variants_kept: int = 4
+    variants_kept: int = 8
     """How many environments that axes have built with other arguments a worker may hold."""

@@ -37,6 +37,10 @@ class Observed:
     path: tuple[Array, ...]
     successes: tuple[bool, ...]
 
+    @property
+    def blew_up(self) -> bool:
+        return len(self.path) < len(self.actions)
+
     def signature(self) -> str:
         arrays = (*self.images.values(), self.state, self.start, *self.dynamics.values())
         content = b"".join(array.tobytes() for array in (*arrays, *self.path))
@@ -117,6 +121,8 @@ def _numbers(one: Array, other: Array) -> str:
 
 
 def _motion(nominal: Observed, other: Observed) -> str:
+    if other.blew_up and not nominal.blew_up:
+        return f"the physics blows up at step {len(other.actions)}"
     for step, pair in enumerate(zip(nominal.path, other.path, strict=False), start=1):
         if _numbers(*pair):
             return f"the same actions lead elsewhere from step {step}"

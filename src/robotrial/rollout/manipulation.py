@@ -81,7 +81,8 @@ class Inspector:
                 changed.setdefault("goal", "not verified: no actions at hand solve the task")
             if not (missed := required - set(changed)):
                 unchanged = tuple(each for each in ASPECTS if each not in changed)
-                facts = {"changed": changed, "unchanged": unchanged}
+                unstable = observed.blew_up and not self._reference(number)[1].blew_up
+                facts = {"changed": changed, "unchanged": unchanged, "unstable": unstable}
                 return check.model_copy(update=facts | {"signature": observed.signature()})
         what = " or ".join(_WORDS[each] for each in ASPECTS if each in missed)
         if named:
@@ -134,7 +135,7 @@ class Inspector:
             steps = min(steps, max(_FEWEST_STEPS, ceil(_SHORT_SECONDS * (spec.control_hz or 0))))
         still = neutral_action(spec, state)
         shares = np.random.default_rng(start.seed).random((steps, len(still)))
-        return iter(still + shares * (nudge(spec, state) - still))
+        return (still + share * (nudge(spec, state) - still) for share in shares)
 
 
 def _expert_actions(expert: Any, prepared: Prepared, start: Start, steps: int) -> Iterator[Array]:

@@ -112,7 +112,7 @@ def _paired_video_sample(
     for arm, (condition, policy) in enumerate(arms):
         if policy != CONTROL and condition is last[condition.axis]:
             sampled[draw[runs[task[draw], arm]][0], arm] = True
-    filmed = sampled.any(axis=1)
+    filmed = np.array(sampled.any(axis=1))
     filmed[draw[: _SAMPLED_STARTS[0]]] = True
     sampled[:, : len(study.policies)] = filmed[:, None]  # the first arms are the nominal ones
     return sampled

@@ -12,7 +12,7 @@ from typing import Protocol
 import polars as pl
 from pydantic import JsonValue
 
-from robotrial.axes.catalogue import factors, is_own
+from robotrial.axes.catalogue import is_own
 from robotrial.core.axes import AxisChecks, AxisEntry
 from robotrial.core.errors import InputError, RigFault, RunStopped
 from robotrial.core.events import Noted, Started
@@ -173,7 +173,7 @@ def _storable(study: Study, survey: Survey, roles: Sequence[Role]) -> dict[str, 
         "code of the axes": [
             hash_rule(source)
             for each in study.axes
-            for source, _ in factors(each)
+            for source, _ in each.factors()
             if is_own(source)
         ],
     }
@@ -181,13 +181,9 @@ def _storable(study: Study, survey: Survey, roles: Sequence[Role]) -> dict[str, 
 
 def _storable_axis(entry: AxisEntry) -> JsonValue:
     """`axis` is None where a Python object is part of it."""
-    texts = [
-        _absolute(source) + (f"={','.join(levels)}" if levels else "")
-        for source, levels in factors(entry)
-        if isinstance(source, str)
-    ]
+    axis = entry.relocated(_absolute).axis
     fields = entry.model_dump(mode="json", exclude={"axis"})
-    return {"axis": "*".join(texts) if len(texts) == len(factors(entry)) else None, **fields}
+    return {"axis": axis if isinstance(axis, str) else None, **fields}
 
 
 def _storable_args(args: dict[str, object]) -> dict[str, JsonValue]:

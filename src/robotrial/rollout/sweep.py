@@ -57,11 +57,18 @@ class Sweep:
             ("axes_left_out", "Left out", gone),
             ("axes_on_some_tasks", "Left out in part", partly),
         )
-        return [
+        findings = [
             Finding(code=code, severity="note", message=f"{lead}: {_by_reason(groups)}.")
             for code, lead, groups in notes
             if groups
         ]
+        if unstable := dict.fromkeys(c.condition for c in self.checks if c.unstable):
+            message = (
+                f"The physics blew up under {', '.join(unstable)}, with actions that it takes in "
+                "the nominal condition. Policy errors there may be the simulator's."
+            )
+            findings.append(Finding(code="axis_unstable", severity="warning", message=message))
+        return findings
 
     def _gaps(self, axis: str) -> str:
         levels = [c.name for c in self.selection.conditions if c.axis == axis]

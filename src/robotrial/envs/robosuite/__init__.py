@@ -64,6 +64,4 @@ def benchmark(
         return Robosuite(env, _INSTRUCTIONS[task], objects, camera, size)
 
     packages = ("robosuite", "mujoco")
-    return Benchmark(
-        (Task(task, _MAX_STEPS),), build, packages=packages, axes=arm.axes(), variants_kept=6
-    )
+    return Benchmark((Task(task, _MAX_STEPS),), build, packages=packages, axes=arm.axes())

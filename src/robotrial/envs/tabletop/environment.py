@@ -31,6 +31,8 @@ _FILM_SIZE = (240, 320)
 class Tabletop:
     """Call `reset` first. `model` and `data` are MuJoCo's; no reset or step edits the model."""
 
+    _now: Snapshot
+
     def __init__(self, design: TaskDesign, *, state: str = "robot", image_size: int = 128) -> None:
         self.check_options(state, image_size)
         self.design = design

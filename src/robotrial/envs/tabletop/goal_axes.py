@@ -46,7 +46,7 @@ _EXTREMES = {
     "furthest from the robot": (1, 0),
     "nearest to the robot": (-1, 0),
 }
-_BORROWED = {
+_BORROWED: dict[str, tuple[type[Goal], str]] = {
     "stack": (Stack, "stack the {target} on the {destination}"),
     "put on a mat": (Place, "put the {target} on the {destination}"),
     "push to a block": (PushUpTo, "push the {target} up to the {destination}"),

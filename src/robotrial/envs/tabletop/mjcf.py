@@ -34,7 +34,7 @@ _LOOSE = {"contype": 2, "conaffinity": 3}
 _FIXED = {"contype": 0, "conaffinity": 3}
 # As stiff as the timestep allows: MuJoCo needs a time constant of two timesteps.
 _CONTACT = {"solref": (2 * _LONGEST_TIMESTEP, 1), "solimp": (0.95, 0.99, 0.002), "friction": 0.3}
-_TEXTURES = {
+_TEXTURES: dict[str, dict[str, object]] = {
     "chequered": {"type": "cube", "builtin": "checker", "rgb2": (0.35, 0.35, 0.35)},
     "planks": {"type": "2d", "builtin": "flat", "mark": "edge", "markrgb": (0.35, 0.28, 0.2)},
     "speckled": {"type": "2d", "builtin": "flat", "mark": "random", "random": 0.25},

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -14,7 +14,7 @@ from robotrial.envs.tabletop.robot import ARMS, CONTROLLERS
 from robotrial.envs.tabletop.scenery import BLOCKS, CONTAINERS, MATERIALS, SURFACES, Thing
 from robotrial.envs.tabletop.tasks import TaskDesign
 
-_NAMES = {
+_NAMES: dict[str, Iterable[str]] = {
     "arm": ARMS,
     "controller": CONTROLLERS,
     "blocks": BLOCKS,
@@ -50,11 +50,16 @@ class Variant:
 
     def of(self, design: TaskDesign) -> TaskDesign:
         """Regions stay as they are, so a seed puts everything in the same place."""
-        room = {"surface": self.surface, "distractors": int(self.distractors)}
+        room = replace(
+            design.room,
+            surface=self.surface,
+            distractors=int(self.distractors),
+            person=self.person / 100,
+        )
         return replace(
             design,
             things=tuple(map(self._thing, design.things)),
-            room=replace(design.room, person=self.person / 100, **room),  # type: ignore[arg-type]
+            room=room,
             arm=ARMS[self.arm],
             controller=CONTROLLERS[self.controller],
         )
