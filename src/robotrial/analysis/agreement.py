@@ -121,6 +121,7 @@ def _of_results(
     measured = [
         Point(policy=name, predicted=value, actual=result.rate, actual_interval=result.interval)
         for name, value, result in matched
+        if result.rate is not None
     ]
     results = {name: result for name, _, result in matched}
     return agreement(predictor, label, target, scope, measured, sign, results)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -48,10 +47,8 @@ def _contrast(nominal: Sample, levels: Sequence[Level]) -> Contrast | None:
     samples = [level.sample for level in levels if level.solvable is not False]
     if not samples:
         return None
-    columns = ("values", "starts", "tasks", "rows")
-    joined = {name: np.concatenate([getattr(each, name) for each in samples]) for name in columns}
     excused = min(level.left_out for level in levels if level.solvable is not False)
-    return choose_design(nominal, replace(samples[0], **joined).in_order(), excused)[0]
+    return choose_design(nominal, Sample.joined(samples), excused)[0]
 
 
 def over_levels(contrast: Contrast, confidence: float) -> Estimate:

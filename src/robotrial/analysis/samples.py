@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -30,6 +31,13 @@ class Sample:
     binary: bool = False
     anytime: bool = False
     """Whether the number of trials may have depended on their outcomes."""
+
+    @classmethod
+    def joined(cls, samples: Sequence[Sample]) -> Sample:
+        """The trials of several samples of one measure, in order."""
+        parts = ((each.values, each.starts, each.tasks, each.rows) for each in samples)
+        values, starts, tasks, rows = map(np.concatenate, zip(*parts, strict=True))
+        return cls(values, starts, tasks, rows, samples[0].binary, samples[0].anytime).in_order()
 
     def __len__(self) -> int:
         return len(self.values)

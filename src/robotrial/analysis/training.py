@@ -32,7 +32,7 @@ def trainings(offline: Sequence[OfflineResult], found: Sequence[Setting]) -> tup
     """Success is taken from the setting that tried the most policies."""
     setting = max(found, key=lambda each: len(each.tried), default=None)
     measured = [
-        _Measured(each.record, setting and setting.find(each.policy, each.record), each)
+        _Measured(each.record, setting.find(each.policy, each.record) if setting else None, each)
         for each in offline
         if (each.dataset, each.horizon) == (offline[0].dataset, offline[0].horizon)
     ]

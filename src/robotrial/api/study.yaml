@@ -20,6 +20,9 @@ policies:
 trials: 20 # for each task; `robotrial plan` says how many you need
 seed: 0
 
+# dataset: data/demos  # adds data and pipeline checks, and offline metrics
+# test_dataset: data/held-out
+# axes: [camera, lighting] # or all; `robotrial axes --env tabletop` lists them
 # delay: [100, 200]    # ms of inference delay, each beside a control on the same starts
 # stop_early: success  # or progress: stop once the comparison is decided
 # video: sample        # or all, or none

@@ -41,7 +41,10 @@ def write_report(analysis: Analysis, path: Path) -> None:
     shown = chain(sample, *(lineups for _, lineups in detailed), *varied.values())
     media = Media(path.parent.resolve() / path.name)
     media.gather(analysis, [clip.row for lineup in shown for clip in lineup.clips])
-    policies = dict.fromkeys(result.policy for result in (*summary.results, *summary.offline))
+    policies = dict.fromkeys(
+        [r.policy for r in summary.results] + [r.policy for r in summary.offline]
+    )
+    datasets = [each.dataset for each in summary.checks] + [r.dataset for r in summary.offline]
     colours = {policy: index for index, policy in enumerate(policies)}
     environment = _environment()
     environment.globals.update(summary=summary, colours=colours, media=media, lineups=varied)
@@ -50,7 +53,7 @@ def write_report(analysis: Analysis, path: Path) -> None:
         detailed=detailed,
         topics=topics,
         incomplete=wording.incompleteness(analysis.summary),
-        datasets=dict.fromkeys(each.dataset.name for each in (*summary.checks, *summary.offline)),
+        datasets=dict.fromkeys(each.name for each in datasets),
         trials=trial_list(analysis, media.films),
     )
     with replacing(path) as scratch:

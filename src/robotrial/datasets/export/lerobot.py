@@ -90,7 +90,7 @@ class _Writer:
         self._tasks: dict[str, int] = {}
         self._tables: list[pl.DataFrame] = []
         self._episodes: list[dict[str, Any]] = []
-        self._starts: list[dict[str, JsonValue]] = []
+        self._starts: list[dict[str, object]] = []
         self._rows = 0
 
     def add(self, episode: Demonstration) -> None:
@@ -100,7 +100,7 @@ class _Writer:
         rows = np.arange(length)
         # Full precision, so that replaying the actions gives the recorded states exactly.
         columns = {"observation.state": episode.state, "action": episode.action}
-        columns |= {"next.success": episode.success, "timestamp": np.float32(rows / self._fps)}
+        columns |= {"next.success": episode.success, "timestamp": (rows / self._fps).astype("f4")}
         columns |= {"frame_index": rows, "episode_index": np.full(length, index)}
         columns |= {"index": self._rows + rows, "task_index": np.full(length, task_index)}
         self._tables.append(pl.DataFrame({k: _column(v) for k, v in columns.items() if v.size}))
@@ -185,7 +185,7 @@ def _column(values: Array) -> Array:
 def _feature(column: pl.Series, layout: Layout | None) -> dict[str, object]:
     dtype, size = column.dtype, 1
     if isinstance(dtype, pl.Array):
-        dtype, size = pl.Float64(), dtype.size
+        size, dtype = dtype.size, pl.Float64()
     return {"dtype": _TYPES[dtype], "shape": [size], "names": layout.labels() if layout else None}
 
 
