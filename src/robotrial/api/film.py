@@ -8,7 +8,7 @@ from pathlib import Path
 from robotrial.api.results import report
 from robotrial.core.errors import InputError, unknown
 from robotrial.rollout.replay import film_trials
-from robotrial.store import read_evidence
+from robotrial.store import read_evidence, read_manifest
 
 
 def film(
@@ -25,7 +25,8 @@ def film(
 
     Give the trials' numbers, or take the first `limit` (5) that match `policy`, `task` and
     `failures`. A replay that departs from what was stored is refused. `env` is needed only if the
-    run's environment was a Python object or has moved.
+    run's environment was a Python object or has moved. Trials at the console are never replayed:
+    the videos that were made of them are returned.
     """
     folder = Path(run)
     ids = [trials] if isinstance(trials, int) else list(trials)
@@ -33,16 +34,30 @@ def film(
         raise InputError(f"The limit must be 1 or more, not {limit}.")
     if ids and (policy or task or failures or limit):
         raise InputError("Give the trials' numbers or filters to choose them by, not both.")
-    videos = film_trials(folder, ids or _matching(folder, policy, task, failures, limit or 5), env)
+    ids = ids or _matching(folder, policy, task, failures, limit or 5)
+    if read_manifest(folder).console:
+        return _filmed_live(folder, ids, env)
+    videos = film_trials(folder, ids, env)
     report(folder)
     return videos
+
+
+def _filmed_live(folder: Path, ids: Sequence[int], env: object) -> list[Path]:
+    videos = dict(read_evidence(folder).trials.select("trial", "video").iter_rows())
+    lacking = [each for each in ids if not videos.get(each)]
+    if lacking or env is not None:
+        cause = f"Trial {lacking[0]} has no video" if lacking else "Leave out --env"
+        raise InputError(f"{cause}: trials at the console are filmed as they run, never replayed.")
+    return [folder / videos[each] for each in ids]
 
 
 def _matching(
     folder: Path, policy: str | None, task: str | None, failures: bool, limit: int
 ) -> list[int]:
     table = read_evidence(folder).trials
-    chosen = table.filter(table["steps"].is_not_null(), status="scored")
+    chosen = table.filter(
+        table["steps"].is_not_null() | table["video"].is_not_null(), status="scored"
+    )
     for column, name in (("policy", policy), ("task", task)):
         if name is not None:
             if name not in table[column]:

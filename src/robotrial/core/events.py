@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
 from typing import Literal
 
+from robotrial.core.real import Mode, Unblinding
 from robotrial.core.records import Finding, Provenance, Record
 
 
@@ -89,4 +91,183 @@ class Noted(Record):
     finding: Finding
 
 
-Event = Started | Rollout | Verdict | RigFaulted | Filmed | StoppedEarly | Noted
+class Entry(Record):
+    """What a person did about one attempt at the console."""
+
+    trial: int
+    attempt: int
+    at: str
+    """Local time, with its offset."""
+    by: str
+    request: str | None = None
+    """Chosen by the page, so that a request that is sent twice counts once."""
+
+
+class Began(Entry):
+    """The operator started an attempt. It is on disk before anything moves."""
+
+    event: Literal["began"] = "began"
+
+
+class Marked(Entry):
+    """Something happened while the attempt ran."""
+
+    event: Literal["marked"] = "marked"
+    kind: Literal["intervention", "collision", "stage"]
+    seconds: float
+    stage: int | None = None
+
+
+Cause = Literal[
+    "operator",
+    "time_limit",
+    "finished",  # the environment or the command ended it
+    "policy_fault",
+    "rig_fault",
+    "stale_observation",
+    "console_lost",
+    "shutdown",
+    "killed",  # found unfinished when the study was opened again
+]
+SAFETY_CAUSES = ("policy_fault", "rig_fault", "stale_observation", "console_lost", "shutdown")
+ON_TIME_MS = 5
+
+
+class Ended(Record):
+    """All that may be known of an attempt while the study is blind."""
+
+    event: Literal["ended"] = "ended"
+    trial: int
+    attempt: int
+    cause: Cause
+    seconds: float | None = None
+    error: str | None = None
+    """The arm's or a camera's, never a policy's."""
+    instruction: str | None = None
+    steps: int | None = None
+    ticks: int | None = None
+    ticks_seconds: float | None = None
+    ticks_on_time: int | None = None
+    """The gaps between actions: their number, their sum, and those within `ON_TIME_MS` of plan."""
+
+
+class Guarded(Record):
+    """How often the safety rules stepped in. Sealed, like the attempt's `Rollout`."""
+
+    event: Literal["guarded"] = "guarded"
+    trial: int
+    attempt: int
+    clipped_steps: int
+    waiting_steps: int
+
+
+class Scored(Entry):
+    """A person's verdict. A later one corrects it, and gives a reason."""
+
+    event: Literal["scored"] = "scored"
+    completed: bool
+    """Whether the task got done, with or without help."""
+    stage: int | None = None
+    """The number of stages reached without help."""
+    failure: str | None = None
+    interventions: int = 0
+    collisions: int = 0
+    note: str | None = None
+    reason: str | None = None
+
+
+class Voided(Entry):
+    """The attempt does not count, and its trial is run again."""
+
+    event: Literal["voided"] = "voided"
+    reason: str
+
+
+class Reviewed(Entry):
+    """A second person's verdict from the video. It changes no outcome."""
+
+    event: Literal["reviewed"] = "reviewed"
+    success: bool
+
+
+class StopWithdrawn(Record):
+    """A correction or a void undid the evidence for an early stop."""
+
+    event: Literal["stop_withdrawn"] = "stop_withdrawn"
+
+
+class Unblinded(Unblinding):
+    """From here on, each trial's policy may be known."""
+
+    event: Literal["unblinded"] = "unblinded"
+
+
+Event = (
+    Started
+    | Rollout
+    | Verdict
+    | RigFaulted
+    | Filmed
+    | StoppedEarly
+    | Noted
+    | Began
+    | Marked
+    | Ended
+    | Guarded
+    | Scored
+    | Voided
+    | Reviewed
+    | StopWithdrawn
+    | Unblinded
+)
+
+
+@dataclass
+class Take:
+    """The events of one attempt at the console."""
+
+    began: Began
+    marks: list[Marked] = field(default_factory=list)
+    ended: Ended | None = None
+    video: str | None = None
+    scores: list[Scored] = field(default_factory=list)
+    blind_scores: int = 0
+    """How many of `scores` came before the unblinding."""
+    voided: Voided | None = None
+    reviews: list[tuple[Reviewed, bool | None]] = field(default_factory=list)
+    """Each with the outcome that stood at the time."""
+    rollout: Rollout | None = None
+    guarded: Guarded | None = None
+
+    @property
+    def key(self) -> tuple[int, int]:
+        return self.began.trial, self.began.attempt
+
+    @property
+    def faulted(self) -> bool:
+        return self.ended is not None and self.ended.cause == "policy_fault"
+
+    @property
+    def success(self) -> bool | None:
+        """None unless the attempt counts."""
+        return self.outcome(self.scores[-1]) if self.scores and not self.voided else None
+
+    def outcome(self, score: Scored) -> bool:
+        """Neither help nor a policy's own fault goes with a success."""
+        return score.completed and not score.interventions and not self.faulted
+
+    def count(self, kind: Literal["intervention", "collision"]) -> int:
+        """As last scored, or else as marked."""
+        if not self.scores:
+            return sum(mark.kind == kind for mark in self.marks)
+        score = self.scores[-1]
+        return score.interventions if kind == "intervention" else score.collisions
+
+
+@dataclass(frozen=True)
+class ConsoleLog:
+    """What a study at the console knows besides its trial table."""
+
+    mode: Mode
+    takes: tuple[Take, ...]
+    unblinded: Unblinding | None

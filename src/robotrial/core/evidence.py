@@ -8,6 +8,7 @@ from typing import Literal
 
 import polars as pl
 
+from robotrial.core.events import ConsoleLog
 from robotrial.core.records import (
     Finding,
     PolicyRecord,
@@ -102,6 +103,8 @@ class Evidence:
     findings: tuple[Finding, ...] = ()
     folder: Path | None = None
     """The run folder, where there is one."""
+    console: ConsoleLog | None = None
+    """Where a person ran the trials at the console."""
 
 
 class StudyRecord(Record):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,16 @@ _RIG = {
     "gpu": pl.String,
     "run": pl.String,
     "stop_early": pl.String,
+}
+_CONSOLE = {
+    "source": pl.Int64,
+    "trial": pl.Int64,
+    "began": pl.String,
+    "seconds": pl.Float64,
+    "ended_by": pl.String,
+    "scored_by": pl.String,
+    "note": pl.String,
+    "corrections": pl.Int64,
 }
 _PERCENTILES = {"latency_p50_ms": 0.5, "latency_p95_ms": 0.95}
 _FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"
@@ -55,16 +66,29 @@ def _table(analysis: Analysis) -> pl.DataFrame:
     # Kilobytes long, so it is written once for each source.
     firsts = trials["source"].arg_unique().cast(pl.Int64)
     studies = pl.LazyFrame({"row": firsts, "study": list(map(_study, analysis.evidence))})
+    by_hand = pl.DataFrame(list(_console_rows(analysis)), _CONSOLE, orient="row")
+    own = by_hand.columns[2:] if any(source.console for source in analysis.evidence) else []
     return (
         trials.lazy()
         .join(_latencies(trials), on="row", how="left")
         .join(_records(analysis), on=["source", "policy"], how="left")
         .join(_steps_files(analysis), on="row", how="left")
         .join(studies, on="row", how="left")
+        .join(by_hand.lazy(), on=["source", "trial"], how="left")
         .sort("row")
-        .select(*plain, "steps_file", *_PERCENTILES, *_RECORD, *_RIG, "study")
+        .select(*plain, "steps_file", *_PERCENTILES, *_RECORD, *_RIG, *own, "study")
         .collect()
     )
+
+
+def _console_rows(analysis: Analysis) -> Iterator[tuple[object, ...]]:
+    """What a person added to each attempt that counts."""
+    for index, source in enumerate(analysis.evidence):
+        for take in source.console.takes if source.console else ():
+            if take.ended and take.success is not None:
+                score, timing = take.scores[-1], (take.began.at, take.ended.seconds)
+                verdict = score.by, score.note, len(take.scores) - 1
+                yield index, take.began.trial, *timing, take.ended.cause, *verdict
 
 
 def _study(source: Evidence) -> str:
@@ -111,7 +135,11 @@ def _records(analysis: Analysis) -> pl.LazyFrame:
 
 
 def _steps_files(analysis: Analysis) -> pl.LazyFrame:
-    runs = [index for index, source in enumerate(analysis.summary.sources) if source.folder]
+    runs = [
+        index
+        for index, source in enumerate(analysis.evidence)
+        if source.folder and not (source.console and source.console.unblinded is None)
+    ]
     stored = analysis.trials.filter(pl.col("source").is_in(runs), pl.col("steps").is_not_null())
     files = pl.Series(list(map(paths.steps_file, stored["trial"])), dtype=pl.String)
     return stored.select("row", steps_file=files).lazy()

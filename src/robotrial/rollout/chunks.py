@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections import deque
 from typing import NamedTuple
 
 import numpy as np
 
 from robotrial.core.spec import Array
 from robotrial.rollout.session import Call
+
+_RECENT_CALLS = 16
 
 
 class Planned(NamedTuple):
@@ -44,6 +47,9 @@ class ActionQueue:
         late = waited if self._overlapped else 0
         # Ask early enough that an equally slow answer arrives before this chunk runs out.
         period = min(self._action_steps or len(actions), len(actions) - late)
+        self._lay(call, actions, late, period)
+
+    def _lay(self, call: Call, actions: Array, late: int, period: int) -> None:
         self.steps_until_due = period - late
         if self._ensemble is None:
             self._chunks.clear()
@@ -65,3 +71,35 @@ class ActionQueue:
         # As in ACT: the oldest prediction weighs most.
         weights = np.exp(-self._ensemble * np.arange(len(actions)))
         return Planned(weights @ np.array(actions) / weights.sum(), self._chunks[-1].call)
+
+
+class HardwareQueue(ActionQueue):
+    """Overlaps inference with motion, and pauses the timeline whenever the robot has to hold.
+
+    A robot that stood still is where the next chunk expects it, so it never jumps into the middle
+    of one. Chunks too short to cover a call are played whole, with a hold after each.
+    """
+
+    def __init__(self, action_steps: int | None, ensemble: float | None) -> None:
+        super().__init__(action_steps, ensemble, overlapped=True)
+        self._held = 0
+        self._waits: deque[int] = deque(maxlen=_RECENT_CALLS)
+
+    @property
+    def dry(self) -> bool:
+        """Whether there is no action for this step."""
+        return all(self._now - chunk.begin >= len(chunk.actions) for chunk in self._chunks)
+
+    def add(self, call: Call, waited: int) -> None:
+        actions = call.actions()
+        self._waits.append(waited)
+        spare = len(actions) - max(self._waits) - 1  # the buffer goes by the slowest recent call
+        period = min(self._action_steps or len(actions), spare if spare > 0 else len(actions))
+        self._lay(call, actions, waited - self._held, period)
+        self._held = 0
+
+    def pop(self, waiting: bool) -> Planned | None:
+        if self.dry:
+            self._held += waiting
+            return None
+        return super().pop(waiting)

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import math
+import threading
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
+from robotrial.core.errors import PolicyFault
 from robotrial.core.trial import Delay
+from robotrial.rollout.chunks import HardwareQueue
 from robotrial.rollout.session import Call
 
 
@@ -51,3 +55,68 @@ class SimulatedClock:
             measured = answer.latency_ms + answer.transit_ms
             milliseconds = self.warm_latency_ms if answer.warmup else measured
         return step >= call.step + delay_steps(milliseconds, self.control_hz)
+
+
+class Timer:
+    """The wall clock, in one place so that another can stand in for it."""
+
+    def now(self) -> float:
+        return time.perf_counter()
+
+    def sleep(self, seconds: float, wake: threading.Event) -> None:
+        wake.wait(seconds)
+
+
+class Metronome:
+    """Beats at a fixed rate. After an overrun it starts afresh, and never rushes to catch up."""
+
+    def __init__(self, hz: float, timer: Timer, halt: threading.Event) -> None:
+        self.period = 1 / hz
+        self._timer, self._halt = timer, halt
+        self._began = self._due = timer.now()
+
+    def elapsed(self) -> float:
+        return self._timer.now() - self._began
+
+    def tick(self) -> None:
+        """Wait for the next beat, or for the halt."""
+        now = self._timer.now()
+        self._due = max(self._due + self.period, now)
+        self._timer.sleep(self._due - now, self._halt)
+
+
+@dataclass
+class RealClock:
+    """The world does not wait: an answer has arrived when it has."""
+
+    metronome: Metronome
+    queue: HardwareQueue
+    answered: Callable[[float], bool]
+    """Whether the answer is there, after waiting at most so many seconds."""
+    patience: tuple[float, float]
+    """Seconds that the robot may hold for the trial's first answer, and for a later one."""
+    chores: Callable[[], None]
+    """Done after each action, in the time that is left until the next."""
+    _quick: bool = True
+    _fed_at: float = 0.0
+
+    def time(self, step: int) -> float:
+        return self.metronome.elapsed()
+
+    def has_arrived(self, call: Call, step: int) -> bool:
+        now, grace = self.metronome.elapsed(), self.metronome.period / 2
+        asked_now, dry = step == call.step, self.queue.dry
+        if asked_now or not dry:
+            self._fed_at = now
+        # A policy that answers within the tick need not cost the robot a step of holding.
+        if self.answered(grace if asked_now and dry and self._quick else 0.0):
+            self._quick = call.answer.latency_ms + call.answer.transit_ms < 1000 * grace
+            return True
+        patience = self.patience[call.index > 0]
+        if now - self._fed_at > patience:
+            raise PolicyFault(f"The policy left the robot without an action for {patience:g} s.")
+        return False
+
+    def tick(self) -> None:
+        self.chores()
+        self.metronome.tick()

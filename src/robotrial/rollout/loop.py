@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from robotrial.core.environment import Environment
@@ -26,6 +27,8 @@ class Episode:
     clock: Clock
     trace: Trace
     pending: Call | None = None
+    hold: Callable[[Array, Array | None], Array] | None = None
+    """In place of the spec's `hold_action`."""
 
     def run(self, max_steps: int, stop_at_success: bool) -> None:
         """Fill the trace. Faults are raised, and what was recorded until then stays."""
@@ -41,7 +44,7 @@ class Episode:
 
             planned = self.queue.pop(waiting=self.pending is not None)
             if planned is None:
-                action = self.env.spec.hold_action(state, executed)
+                action = (self.hold or self.env.spec.hold_action)(state, executed)
             else:
                 action = self.mapping.action(planned.action, state, planned.call.state)
             self.trace.add_action(self.clock.time(step), state, planned, action)

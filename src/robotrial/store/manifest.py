@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import JsonValue
 
 from robotrial.core.errors import InputError
+from robotrial.core.real import Mode
 from robotrial.core.records import PolicyRecord, ProtocolRecord, Provenance, Record, Stopping
 from robotrial.core.trial import Condition
 from robotrial.store import paths
@@ -36,11 +37,20 @@ class Manifest(Record):
     conditions: tuple[Condition, ...]
     stopping: Stopping | None = None
     provenance: Provenance
+    console: Mode | None = None
+    """How the trials were run, if a person ran them at the console."""
+
+    @property
+    def baseline(self) -> str | None:
+        """The one that the study named in advance."""
+        named = self.study.get("baseline")
+        return named if isinstance(named, str) else None
 
     def deciding_facts(self) -> dict[str, Any]:
         """All that can change a result, under names fit for a message."""
         facts = {key: value for key, value in self.study.items() if key not in _FREE_STUDY_KEYS}
         facts |= self.protocol.model_dump(mode="json")
+        facts["the console's mode"] = self.console
         facts["robotrial's version"] = self.provenance.packages.get("robotrial")
         facts["the list of policies"] = [policy.name for policy in self.policies]
         for policy in self.policies:

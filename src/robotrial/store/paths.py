@@ -11,6 +11,8 @@ LOG = "events.jsonl"
 TRIALS = "trials.parquet"
 REPORT = "report.html"
 LOCK = ".lock"
+SEALED = "sealed"
+"""The folder of all that could tell a trial's policy, while a study is blind."""
 
 
 def steps_file(trial: int) -> str:
@@ -24,3 +26,13 @@ def video_file(trial: int) -> str:
 
 def frame_file(policy: int, camera: int) -> str:
     return f"frames/{policy}-{camera}.png"
+
+
+def take_file(folder: str, trial: int, attempt: int, suffix: str) -> str:
+    """At the console every attempt's files are kept, voided or not."""
+    return f"{folder}/{trial:07d}-{attempt}{suffix}"
+
+
+def reference_file(trial: int) -> str:
+    """A start as it looked when this trial began."""
+    return f"references/{trial:07d}.jpg"

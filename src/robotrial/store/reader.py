@@ -12,6 +12,7 @@ from robotrial.core.events import Rollout
 from robotrial.core.evidence import TRIAL_COLUMNS, Evidence, trial_table
 from robotrial.core.records import Finding, PolicyRecord
 from robotrial.store import paths
+from robotrial.store.console import console_evidence
 from robotrial.store.manifest import read_manifest
 
 _BLOCK_BYTES = 16 << 20
@@ -40,11 +41,12 @@ def read_plan(folder: Path) -> pl.DataFrame:
 
 
 def read_evidence(folder: Path) -> Evidence:
-    """Every planned trial of a run, with its outcome so far."""
+    """Every planned trial of a run, with its outcome so far. A blind study has one policy."""
     manifest = read_manifest(folder)
+    if manifest.console:
+        return console_evidence(folder, manifest, read_plan(folder))
     events = _read_log(folder / paths.LOG)
     findings = events["noted"]["finding"].unique(maintain_order=True)
-    baseline = manifest.study.get("baseline")
     return Evidence(
         name=folder.resolve().name,
         trials=_derive_trials(read_plan(folder), events),
@@ -53,7 +55,7 @@ def read_evidence(folder: Path) -> Evidence:
         protocol=manifest.protocol,
         provenance=manifest.provenance,
         conditions=manifest.conditions,
-        baseline=baseline if isinstance(baseline, str) else None,
+        baseline=manifest.baseline,
         stopping=manifest.stopping,
         findings=tuple(Finding(**finding) for finding in findings),
         folder=folder,

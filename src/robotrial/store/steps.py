@@ -42,6 +42,8 @@ def encode_steps(trial: int, steps: Steps) -> bytes:
 def read_steps(folder: Path | str, trial: int) -> Steps:
     """The steps of the attempt that counts."""
     file = Path(folder) / paths.steps_file(trial)
+    if not file.is_file() and (Path(folder) / paths.SEALED).is_dir():
+        raise InputError("Steps can tell a trial's policy, so they are sealed until unblinding.")
     if not file.is_file():
         raise InputError(f"Trial {trial} has no stored steps: it did not run, or its process died.")
     table = pl.read_parquet(file, glob=False)

@@ -129,7 +129,7 @@ def _write_through(path: Path, mode: str, content: bytes) -> None:
 
 
 def _refuse_foreign_files(folder: Path) -> None:
-    ours = (paths.LOCK, paths.PLAN, _PARTIAL)  # all that an interrupted `begin` leaves
+    ours = (paths.LOCK, paths.PLAN, paths.SEALED, _PARTIAL)  # what an interrupted `begin` leaves
     if not folder.is_dir() or is_run_folder(folder):
         return
     if any(file.name not in ours for file in folder.iterdir()):
