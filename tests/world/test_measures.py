@@ -55,12 +55,13 @@ def test_intervals_cover_the_truth_though_frames_of_a_trial_agree():
 @pytest.mark.usefixtures("opengl")
 def test_the_default_finder_agrees_with_the_simulator_in_sharp_blurred_and_noisy_frames():
     env = open_benchmark("tabletop:pick-place", {}).build("pick-place")
-    mapping = build_mapping([{"flip": "horizontal"}], env.spec)
+    mapping = build_mapping([{"flip": "both"}], env.spec)
     frames, truths = [], []
     for seed in range(6):
         env.reset(Start(seed, seed))
-        frames.append(env.render("front")[:, ::-1])
+        frames.append(env.render("front")[::-1, ::-1])
         truths.append(true_pixels(env, mapping, "front"))
+    assert true_pixels(env, build_mapping([{"flip": "left_right"}], env.spec), "front") == {}
     finder, rng = learn_colours(frames), np.random.default_rng(0)
     for frame, truth in zip(frames, truths, strict=True):
         noisy = (frame + rng.normal(0, 8, frame.shape)).clip(0, 255).astype(np.uint8)

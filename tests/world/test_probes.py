@@ -1,6 +1,7 @@
 """The whole command, on models whose truth is known."""
 
 import io
+from importlib import import_module
 
 import av
 import numpy as np
@@ -8,7 +9,7 @@ import polars as pl
 import pytest
 from rich.console import Console
 from world import wams
-from world.wams import Carry, Flincher, Forgetter, Onlooker, Painter, Planner, Reckoner, Watcher
+from world.wams import Carry, Flincher, Onlooker, Painter, Planner, Reckoner, Wanderer, Watcher
 
 import robotrial
 from robotrial import InputError
@@ -22,9 +23,12 @@ def declaring(model, coupling):
     return type(model.__name__, (model,), {"coupling": coupling, "sampling": {}})()
 
 
-def probed(out, policies, **keys):
+def probed(out, policies, page=False, **keys):
     keys = {"trials": TRIALS, "workers": 1, "progress": False, "video": "none", **keys}
-    summary = robotrial.world(env=Carry, policies=policies, out=out, **keys)
+    with pytest.MonkeyPatch.context() as patch:
+        if not page:  # drawing its charts takes longer than the probes
+            patch.setattr(import_module("robotrial.report.page"), "write_report", lambda *_: None)
+        summary = robotrial.world(env=Carry, policies=policies, out=out, **keys)
     return summary, {result.policy: result for result in summary.world}
 
 
@@ -39,7 +43,7 @@ def value(result, measure, side="model"):
 @pytest.fixture(scope="module")
 def planner(tmp_path_factory):
     out = tmp_path_factory.mktemp("planner") / "run"
-    summary, results = probed(out, {"planner": f"{wams.__file__}:Planner"}, video="sample")
+    summary, results = probed(out, {"planner": f"{wams.__file__}:Planner"}, True, video="sample")
     return summary, results["planner"]
 
 
@@ -66,12 +70,14 @@ def painters(tmp_path_factory):
         "grainy": Painter(grain=10),
         "tiny": Painter(side=8),
         "reckoner": Reckoner(off=0.01),
-        "forgetter": Forgetter(),
+        "wanderer": Wanderer(),
+        "mute": wams.Mute(),
+        "decoder": wams.Decoder(),
         "idle": "idle",
-        "onlooker": Onlooker(),
+        "onlooker": type("Skipper", (Onlooker,), {"supports": ("skip",)})(),
     }
     out = tmp_path_factory.mktemp("painters") / "run"
-    return probed(out, models, max_steps=16, axes=[])
+    return probed(out, models, max_steps=16)
 
 
 def test_a_perfect_imagination_has_no_error_and_beats_copying(planner):
@@ -185,8 +191,9 @@ def test_a_missing_ability_is_not_supported_and_the_rest_is_measured(painters):
     assert {each.status for each in grainy.causal.interventions} == {"not_supported"}
     assert grainy.actions.modes == ()
     assert all(curve.real_fed and not curve.own_fed for curve in grainy.drift.curves)
-    assert results["forgetter"].causal.verdict == "not_supported"  # it declares "none"
-    assert results["onlooker"].causal.interventions[2].success.difference == 0
+    assert results["wanderer"].causal.verdict == "not_supported"  # it declares "none"
+    assert results["onlooker"].actions.modes[0].action_only.difference == 0
+    assert results["onlooker"].causal.verdict == "no_path"
     assert "idle" not in results
     assert "idle" in {result.policy for result in summary.results}
 
@@ -198,12 +205,17 @@ def test_drift_finds_the_depth_at_which_dreams_stop_beating_copying(painters):
         )
 
     assert (curve("onlooker").useful_steps, curve("onlooker").horizon) == (16, None)
-    stuck = curve("forgetter")
-    errors = [score.model.value for score in stuck.own_fed]
-    assert errors[0] == pytest.approx(0, abs=1e-9)
-    assert errors == sorted(errors)
-    assert errors[-1] > 0.1
-    assert max(score.model.value for score in stuck.real_fed) < 1e-9
+    sliding = curve("wanderer")
+    assert (sliding.useful_steps, sliding.horizon) == (4, 8)
+    assert [score.model.value for score in sliding.own_fed] == pytest.approx([0, 0.3, 0.6, 0.9])
+    assert max(score.model.value for score in sliding.real_fed) < 1e-9
+
+
+def test_a_latent_is_judged_through_decode_and_not_at_all_without(painters):
+    decoder, mute = (painters[1][name] for name in ("decoder", "mute"))
+    assert value(decoder, "moved_right") == 1
+    assert mute.quality.scores == ()
+    assert "no `decode`" in mute.quality.sentence
 
 
 def test_only_executed_steps_are_scored_with_a_users_finder_and_a_crossed_axis(tmp_path):
@@ -224,6 +236,7 @@ def test_only_executed_steps_are_scored_with_a_users_finder_and_a_crossed_axis(t
     ("keys", "message"),
     [
         ({"policy": "idle"}, "No policy here is a world action model"),
+        ({"policy": Planner(), "dataset": "demos"}, "no use for `dataset`"),
         ({"policy": Planner(), "camera": "tip"}, "Did you mean 'top'"),
         ({"policy": Reckoner(), "finder": lambda frame: {}}, "no model here gives any"),
         ({"policy": Planner(), "finder": lambda frame: 1}, "The finder gave"),

@@ -27,10 +27,10 @@ def best_action(state):
 
 def draw(state, side=SIDE):
     frame = np.full((side, side, 3), TABLE, np.uint8)
-    rows, columns = (np.mgrid[:side, :side] + 0.5) / side
+    centres = (np.arange(side) + 0.5) / side
     for part, colour, half in ((PAD, BLUE, 0.08), (BLOCK, RED, 0.045), (HAND, DARK, 0.01)):
         x, y = state[part]
-        frame[(abs(columns - x) <= half) & (abs(rows - y) <= half)] = colour
+        frame[np.ix_(abs(centres - y) <= half, abs(centres - x) <= half)] = colour
     return frame
 
 
@@ -182,15 +182,30 @@ class Reckoner(Painter):
         return Future(self.offsets, states=states)
 
 
-class Forgetter(Onlooker):
-    """Each of its dreams leaves the block where it was, so it is right only from real frames."""
+class Wanderer(Onlooker):
+    """Each dream slides the whole scene by 0.3 m, so only its first prediction is right."""
 
     supports = ()
 
     def dream(self, observation, prediction):
         dreamed = super().dream(observation, prediction)
-        dreamed.state[:] = observation.state
+        dreamed.state += 0.3
         return dreamed
+
+
+class Mute(Onlooker):
+    """A latent and nothing else."""
+
+    supports = ()
+    encode = dream = None
+
+    def express(self, now, states, plan, rng):
+        return Future(self.offsets, states)
+
+
+class Decoder(Mute):
+    def decode(self, future):
+        return Future(future.offsets, images={"top": np.array([draw(s) for s in future.latent])})
 
 
 class Watcher(Planner):

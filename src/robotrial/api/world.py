@@ -9,9 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from robotrial.analysis import analyse
+from robotrial.analysis import StopMonitor, analyse
+from robotrial.api.progress import RunProgress
 from robotrial.api.results import report
-from robotrial.api.run import run
 from robotrial.api.study_file import assemble_study
 from robotrial.core.axes import AxisEntry
 from robotrial.core.errors import InputError, unknown
@@ -22,6 +22,7 @@ from robotrial.core.study import PolicyEntry, Study
 from robotrial.core.summary import Summary
 from robotrial.report.wording import printable
 from robotrial.rollout.own_code import refuse_clashing_imports
+from robotrial.rollout.run import run_study
 from robotrial.store import is_run_folder, read_evidence, read_manifest
 from robotrial.store.layers import put_results, read_results
 from robotrial.world.conditions import axes_for
@@ -32,6 +33,7 @@ from robotrial.world.subject import Bench, open_bench, open_subject
 
 _TRIALS = 24
 """For each condition, over all tasks together."""
+_NOT_FOR_PROBES = ("stop_early", "real", "dataset", "test_dataset", "horizon")
 _NOT_A_WORLD_MODEL = (
     "is a world action model: that needs a `predict(observation, seed)` method which returns "
     "Prediction(actions, Future(…)). See docs/world.md, or use `robotrial run`."
@@ -62,8 +64,8 @@ def world(
         RunStopped: The rig or the disk failed. Finished trials are kept; the same call resumes.
     """
     whole = assemble_study(study, **keys)
-    if whole.stop_early or whole.real:
-        raise InputError("`world` runs all its trials, in simulation: no `stop_early` or `real`.")
+    if unused := [key for key in _NOT_FOR_PROBES if getattr(whole, key)]:
+        raise InputError(f"`world` has no use for `{unused[0]}`. Leave it out of this study.")
     looking = Looking(None if finder is None else users_finder(finder), camera)
     refuse_clashing_imports(whole)
     with open_bench(whole) as bench:
@@ -146,9 +148,8 @@ def _parts(study: Study, profiles: Mapping[str, Profile | None]) -> list[Study]:
 
 
 def _run(study: Study, progress: bool) -> Path:
-    folder = run(study, progress=progress).sources[0].folder
-    assert folder is not None
-    return folder
+    with RunProgress(progress) as watcher:
+        return run_study(study, watcher, lambda rule, names: StopMonitor(rule, names).add)
 
 
 def _probe(

@@ -99,12 +99,8 @@ class Imaginer:
             )
         return copy.deepcopy(dreamed)
 
-    def future_for(self, treatment: Treatment, observation: Observation, seed: int) -> Given:
-        """What to hand `predict` under this treatment."""
-        if treatment.future in (None, "action-only"):
-            return "own" if treatment.future is None else "skip"
-        own = self.predict(observation, seed, sampling=treatment.sampling).future
-        assert own is not None
+    def treated(self, own: Future, treatment: Treatment, seed: int) -> Future:
+        """What to inject in place of the model's own future."""
         if treatment.real:
             return self.encode(treatment.real[0], treatment.real[1:], own)
         if treatment.future == "masked":

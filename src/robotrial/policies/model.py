@@ -13,7 +13,7 @@ from robotrial.core.inference import Answer, Request
 from robotrial.core.policy import Prediction
 from robotrial.core.randomness import seed_globals
 from robotrial.core.user_code import explain
-from robotrial.policies.imagining import Imaginer, call_seed, to_chunk
+from robotrial.policies.imagining import Given, Imaginer, call_seed, to_chunk
 from robotrial.policies.members import method, read_traits, reset_of
 
 WARMUP_CALLS = 2
@@ -103,16 +103,19 @@ class Model:
             self.policy.observe(observation, executed)
 
     def _treated(self, request: Request, warmup: bool) -> Answer:
-        """Only the call that gives the actions is timed, not the making of its future."""
+        """An injection is charged the time of the model's own call, which it stands in for."""
         assert request.treatment is not None
         imaginer, begin = Imaginer(self.policy, self.traits), perf_counter()
-        observation = request.observation
+        observation, treatment = request.observation, request.treatment
         seed = call_seed(request.seed, observation.step)
-        future = imaginer.future_for(request.treatment, observation, seed)
-        given = imaginer.predict(observation, seed, future, request.treatment.sampling)
+        first: Given = "skip" if treatment.future == "action-only" else "own"
+        given = imaginer.predict(observation, seed, first, treatment.sampling)
         elapsed, transit = imaginer.latency_ms, _transit_ms(given)
-        aside = (perf_counter() - begin) * 1000 - elapsed
         offsets = given.future.offsets if given.future else ()
+        if given.future and treatment.future not in (None, "action-only"):
+            future = imaginer.treated(given.future, treatment, seed)
+            given = imaginer.predict(observation, seed, future, treatment.sampling)
+        aside = (perf_counter() - begin) * 1000 - elapsed
         return Answer(given.actions, elapsed - transit, transit, warmup, aside, offsets)
 
     def _call(self, requests: Sequence[Request]) -> Sequence[Any]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from robotrial.core.errors import InputError
 from robotrial.core.policy import Observation
 from robotrial.core.probes import FinderError
 from robotrial.core.spec import Array
@@ -22,8 +23,11 @@ def true_pixels(env: Any, mapping: Transforms, camera: str) -> dict[str, Array]:
     if not hasattr(env, "calibration") or not (places := _places(env)):
         return {}
     [source] = mapping.source_cameras([camera])
-    bare = Observation(np.array(env.state()), calibration={source: env.calibration(source)})
-    lens = mapping.observation(bare).calibration[camera]
+    try:
+        bare = Observation(np.array(env.state()), calibration={source: env.calibration(source)})
+        lens = mapping.observation(bare).calibration[camera]
+    except InputError:  # a mirrored or orthographic picture has none, and the report says so
+        return {}
     projection = lens.intrinsics @ np.linalg.inv(lens.camera_to_world)[:3]
     rays = {name: projection @ (*place, 1.0) for name, place in places.items()}
     return {name: ray[:2] / ray[2] for name, ray in rays.items() if ray[2] > 0}

@@ -154,7 +154,7 @@ def _finder(result: WorldResult) -> str:
     if finder.error_px:
         return f"{told}, and is {finder.error_px.value:.1f} px from the simulator's positions."
     shifts = f" and shifts the rest by {finder.shift_px.value:.1f} px" if finder.shift_px else ""
-    return f"{told}{shifts}; the environment gives no true positions to check it against."
+    return f"{told}{shifts}; no true positions in this picture are known to check it against."
 
 
 def _rate(success: Success | None) -> Cell | None:
