@@ -66,7 +66,7 @@ def without_statistics(root):
     return root
 
 
-@pytest.mark.parametrize("name", [PUSHT, ZARR])
+@pytest.mark.parametrize("name", [PUSHT, ZARR], ids=["lerobot", "zarr"])
 @pytest.mark.parametrize("quick", [False, True])
 def test_the_healthy_sets_raise_no_alarm(data, name, quick):
     checked = check_dataset(open_dataset(data / "datasets" / name), quick=quick)
@@ -274,10 +274,12 @@ def test_frames_out_of_step_with_the_state_are_found(pusht, monkeypatch, rows, t
 
 def test_a_frozen_camera_is_found(pusht):
     frames = all_frames(pusht / VIDEO)
-    write_video(pusht / VIDEO, [frames[0]] * len(frames), options={"qp": "0"})
+    write_video(
+        pusht / VIDEO, [frames[0]] * len(frames), options={"qp": "0", "preset": "ultrafast"}
+    )
     checked = check_dataset(open_dataset(pusht))
     assert alarms(checked) == {"frozen_camera": "warning"}
-    assert "9 of 30 episodes" in checked.findings[0].message
+    assert "9 of 30 episodes" in messages(checked.findings)["frozen_camera"]
 
 
 @pytest.mark.parametrize(

@@ -130,7 +130,7 @@ def test_alohas_padded_jpegs_come_back_in_the_colours_that_were_recorded(tmp_pat
     row = np.frombuffer(encoded.getvalue() + bytes(50), np.uint8)
     dataset = open_dataset(write_aloha(tmp_path / "episode_0.hdf5", np.tile(row, (20, 1))))
     assert dataset.spec.cameras == {"top": (16, 24)}
-    assert next(dataset[0].frames("top", [3]))[0, 0] == pytest.approx([200, 0, 0], abs=3)
+    assert next(dataset[0].frames("top", [3]))[0, 0].tolist() == pytest.approx([200, 0, 0], abs=3)
 
 
 def test_a_lone_file_that_is_not_a_dataset_is_refused(tmp_path):

@@ -168,8 +168,9 @@ def test_a_bad_table_is_named_and_the_other_episodes_are_read(pusht, damage, cod
 
 def test_a_bad_video_raises_with_its_name(pusht):
     cut_short(pusht / VIDEO)
+    assert len(list(open_dataset(pusht)[9].frames("image", [0]))) == 1
     with pytest.raises(InputError, match=VIDEO):
-        list(open_dataset(pusht)[9].frames("image", [0]))
+        list(open_dataset(pusht)[17].frames("image", [0]))
 
 
 def test_a_path_template_cannot_lead_out_of_the_dataset(pusht):

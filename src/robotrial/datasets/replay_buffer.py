@@ -24,7 +24,7 @@ _ENDS = "meta/episode_ends"
 _ARRAY = re.compile(rf"({_ENDS}|data/.+)/(\.zarray|zarr\.json)")
 # The only way to spell "pickle" in JSON without those letters is with an escape.
 _MAY_UNPICKLE = re.compile(rb"pickle|\\", re.IGNORECASE)
-_SMALLEST_BLOCK, _LARGEST_BLOCK = 1 << 20, 256 << 20
+_LARGEST_BLOCK = 256 << 20
 _WIDEST_COLUMN = 4096
 _MISSING_CHUNK = Fault(
     "missing_chunk",
@@ -43,39 +43,26 @@ class _Column:
         self._array, self._name, self._folder = array, name, folder
         self._chunk = array.chunks[0]
         row_bytes = max(1, array.dtype.itemsize * int(np.prod(self.shape[1:])))
-        self._rows = self._chunk * max(1, _SMALLEST_BLOCK // (row_bytes * self._chunk))
-        self._rows = min(self._rows, max(1, _LARGEST_BLOCK // row_bytes))
+        self._rows = min(self._chunk, max(1, _LARGEST_BLOCK // row_bytes))
         self._held: dict[int, Array] = {}
         self._lock = threading.Lock()
 
     def rows(self, first: int, end: int) -> Array:
         if end > self.shape[0]:
             raise Unreadable(self._name, f"it has {self.shape[0]:,} rows, fewer than {_ENDS} says")
-        try:
-            blocks = range(first // self._rows, (end - 1) // self._rows + 1)
-            starts = {block: block * self._rows for block in blocks}
-            parts = [self._block(b)[max(0, first - at) : end - at] for b, at in starts.items()]
-            return np.concatenate(parts)
-        except Exception:  # each codec has errors of its own
-            return self._chunk_by_chunk(first, end)
-
-    def _block(self, block: int) -> Array:
         with self._lock:
-            if block not in self._held:
-                found = self._array[block * self._rows : (block + 1) * self._rows]
-                self._held = dict([*self._held.items(), (block, found)][-2:])
-            return self._held[block]
+            starts = range(first - first % self._rows, end, self._rows)
+            return np.concatenate([self._block(at)[max(0, first - at) : end - at] for at in starts])
 
-    def _chunk_by_chunk(self, first: int, end: int) -> Array:
-        """Names the damaged chunk, or reads around it."""
-        parts = []
-        for chunk in range(first // self._chunk, (end - 1) // self._chunk + 1):
-            start = chunk * self._chunk
+    def _block(self, start: int) -> Array:
+        if start not in self._held:
             try:
-                parts.append(self._array[max(first, start) : min(end, start + self._chunk)])
-            except Exception as error:
-                raise self._folder.unreadable(self.chunk_file(chunk), error) from None
-        return np.concatenate(parts)
+                found = self._array[start : start + self._rows]
+            except Exception as error:  # each codec has errors of its own
+                name = self.chunk_file(start // self._chunk)
+                raise self._folder.unreadable(name, error) from None
+            self._held = dict([*self._held.items(), (start, found)][-2:])
+        return self._held[start]
 
     def chunk_file(self, chunk: int) -> str:
         return f"{self._name}/{chunk}" + ".0" * (len(self.shape) - 1)

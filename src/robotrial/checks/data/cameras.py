@@ -23,7 +23,8 @@ _SIDE = 96
 _FLAT = 3
 """Of 255: a codec's noise on a picture that shows nothing, or nothing new."""
 _REACH = 10
-_RELATED, _CLEARLY = 0.5, 0.75
+_RELATED, _CLEARLY = 0.2, 0.05
+"""The least correlation that counts, and the least by which a lag must beat none."""
 _LATENCY_S = 0.095
 """A real camera may be this far behind the joints."""
 
@@ -69,7 +70,8 @@ class Cameras:
         self._decoded = self._total = 0
         self._episodes: Counter[str] = Counter()
         self._dull: defaultdict[tuple[Fault, str], list[str]] = defaultdict(list)
-        self._agreement: defaultdict[str, list[Array]] = defaultdict(list)
+        self._agreement: dict[str, Array] = {}
+        self._compared: Counter[str] = Counter()
 
     def add(self, episode: Episode) -> None:
         sizes = [self._spec.cameras[camera] for camera in episode.cameras]
@@ -107,7 +109,9 @@ class Cameras:
             if drift <= _FLAT:
                 self._dull[_FROZEN, camera].append(episode.id)
             elif whole and len(rows) > 4 * _REACH:
-                self._agreement[camera].append(_agreement(changes, speed(state)))
+                curve, count = _agreement(changes, speed(state))
+                self._agreement[camera] = self._agreement.get(camera, 0) + count * curve
+                self._compared[camera] += count
 
     def _measure(self, camera: str, frames: Iterable[Image]) -> tuple[Array, int, int]:
         """The change from each frame to the next, the best contrast, and the furthest drift."""
@@ -132,11 +136,11 @@ class Cameras:
 
     def _timing(self, name: str) -> Answer:
         faults, measured, hz = Faults(), [], self._spec.control_hz
-        for camera, curves in self._agreement.items():
-            curve = np.mean(curves, axis=0)
-            if curve.max() < _RELATED:
+        for camera, count in self._compared.items():
+            curve, error = self._agreement[camera] / count, count**-0.5
+            if curve.max() < max(_RELATED, 6 * error):
                 continue
-            clear = 1 - curve.max() < _CLEARLY * (1 - curve[_REACH])
+            clear = curve.max() - curve[_REACH] > max(_CLEARLY, 4 * error)
             lag = int(curve.argmax()) - _REACH if clear else 0
             told = f"{counted(abs(lag), 'row')} {'behind' if lag > 0 else 'ahead'}"
             measured.append(f"{camera} is {told if lag else 'in step'} (r = {curve.max():.2f})")
@@ -147,9 +151,14 @@ class Cameras:
         return Answer(name, f"By their motion, {', '.join(measured)}.", faults.findings)
 
 
-def _agreement(changes: Array, speeds: Array) -> Array:
-    """The rank correlation of the two at each lag, which an angle's wrap-around cannot upset."""
-    pictures, states = (each.argsort(kind="stable").argsort() for each in (changes, speeds))
+def _agreement(changes: Array, speeds: Array) -> tuple[Array, int]:
+    """How alike the two speed up and slow down at each lag, and over how many rows.
+
+    Ranks keep an angle's wrap-around from counting, and a span of two rows cancels the flicker of
+    a keyframe every other frame.
+    """
+    spans = (each[2:] - each[:-2] for each in (changes, speeds))
+    pictures, states = (np.sort(each).searchsorted(each) for each in spans)
     rows = len(states) - 2 * _REACH
     shifted = np.lib.stride_tricks.sliding_window_view(pictures, rows)
-    return np.asarray(np.corrcoef(states[_REACH:-_REACH], shifted)[0, 1:])
+    return np.nan_to_num(np.corrcoef(states[_REACH:-_REACH], shifted)[0, 1:]), rows

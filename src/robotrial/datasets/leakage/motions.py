@@ -19,7 +19,7 @@ from robotrial.core.spec import Array
 
 PRECISION = 1e-3
 """Relative. Rounding to float16 stays within it."""
-_OF_MOTION = 0.05
+_OF_MOTION = 0.2
 """Nor may two windows differ by more than this share of the motion within them."""
 _ROWS, _AXES, _ANCHORS = 8, 8, 32
 _AGREEING = 0.7
@@ -97,12 +97,14 @@ class _Sketch:
         rows = self.rows[inside] + shift
         apart = np.linalg.norm(self.points[inside] - other.points[rows], axis=1)
         same = apart <= self.tolerance[inside]
+        fewest = 1 if shorter < 3 * _ROWS else 2
         mine, theirs = self.state, other.state
         if mine is not None and theirs is not None and mine.shape[1] == theirs.shape[1]:
             # A script can send the same commands in scenes that differ.
             reach = 2 * PRECISION * np.abs(theirs[rows]).max(axis=1)
             same &= np.abs(mine[inside] - theirs[rows]).max(axis=1) <= reach
-        return bool(same.sum() >= max(_AGREEING * len(same), 1 if shorter < 3 * _ROWS else 2))
+            fewest = 1
+        return bool(same.sum() >= max(_AGREEING * len(same), fewest))
 
 
 class _Index:
