@@ -47,12 +47,13 @@ def check(
     Raises:
         InputError: The dataset, a policy or the environment cannot be opened.
     """
+    if policy is not None and policies is not None:
+        raise InputError("Give `policy` or `policies`, not both.")
     whole = assemble_study(
         _UNUSED if study is None else study,
         dataset=dataset,
         test_dataset=test_dataset,
-        policy=policy,
-        policies=policies,
+        policies=policies if policy is None else policy,
         env=env,
         env_args=env_args,
         tasks=tasks,

@@ -2,40 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import PIL.Image
-import PIL.ImageOps
 
-from robotrial.checks.notes import Notes, Picture
+from robotrial.checks.notes import Notes, Picture, Severity
 from robotrial.checks.pictures import side_by_side
+from robotrial.checks.variants import BGR, Variant, variants
 from robotrial.core.spec import Array, Image
 
 _SIDE = 48
 _NOISE = 0.25
 """Grey levels that are added to every distance, so that a ratio of two tiny ones means nothing."""
-_AREAS = (0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.25)
-_AT_SOURCE = "No mapping step does this: change it where the frame is made."
-
-Change = Callable[[Image], Image]
-
-
-def _same(frame: Image) -> Image:
-    return frame
-
-
-@dataclass(frozen=True)
-class _Variant:
-    code: str
-    when: str
-    """Completes "The live camera matches the dataset …"."""
-    fix: str
-    change: Change = _same
-    of_dataset: Change = _same
-    source: str | None = None
+_ENOUGH_STARTS = 6
+"""To show how much the dataset's own starts differ."""
+_AS_IT_IS = Variant("", "", "")
 
 
 @dataclass(frozen=True)
@@ -47,17 +30,67 @@ class _Distance:
     nearest: float
     """From a typical live frame to the closest recorded one, for datasets of many scenes."""
 
-    def share_of(self, other: _Distance) -> float:
-        """The better of the two ratios, unless the other speaks against it."""
-        low, high = sorted(
-            (a + _NOISE) / (b + _NOISE)
-            for a, b in ((self.backdrop, other.backdrop), (self.nearest, other.nearest))
-        )
-        return low if high < 1.05 else high
-
     @property
     def least(self) -> float:
         return min(self.backdrop, self.nearest)
+
+
+class _Comparison:
+    def __init__(
+        self, camera: str, live: Mapping[str, Sequence[Image]], recorded: Sequence[Image]
+    ) -> None:
+        self.camera, self.live, self.recorded = camera, live, recorded
+        self._ours = {name: list(map(_shrunk, frames)) for name, frames in live.items()}
+        self._theirs = list(map(_shrunk, recorded))
+        self._reference = reference = _thumbnails(self._theirs)
+        self.plain = self.distance(_AS_IT_IS)
+        self.many = len(recorded) >= _ENOUGH_STARTS
+        self.spread = _own_spread(reference)
+        contrast = np.abs(reference - np.median(reference, axis=(1, 2), keepdims=True)).mean()
+        self.alike = max(1.3 * self.spread, (0.5 if self.many else 1.2) * float(contrast), 2.0)
+
+    def distance(self, variant: Variant) -> _Distance:
+        ours = _thumbnails(list(map(variant.change, self._ours[variant.source or self.camera])))
+        if variant.of_dataset is None:
+            return _distance(ours, self._reference)
+        return _distance(ours, _thumbnails(list(map(variant.of_dataset, self._theirs))))
+
+    def share(self, found: _Distance) -> float:
+        """How much of the difference is left, or 1 where chance could have done as much."""
+        backdrop = (found.backdrop + _NOISE) / (self.plain.backdrop + _NOISE)
+        nearest = (found.nearest + _NOISE) / (self.plain.nearest + _NOISE)
+        # Real starts differ so much that a right repair only brings them as close as each other.
+        stood_out = self.many and self.plain.nearest > 1.4 * max(self.spread, found.nearest)
+        telling = (
+            (backdrop < 0.5 and nearest < 1.05)
+            or (nearest < 0.25 and backdrop < 1.25)
+            or (stood_out and backdrop < 0.75)
+        )
+        return min(backdrop, nearest) if telling and found.least < self.alike else 1.0
+
+    def colours_swapped(self) -> bool:
+        """By how red or blue the pixels are, wherever they lie."""
+        ours, theirs = (
+            (each[..., 0] - each[..., 2]).reshape(len(each), -1)
+            for each in (_thumbnails(self._ours[self.camera]), self._reference)
+        )
+        as_it_is, swapped = (
+            _gaps(np.sort(sign * ours), np.sort(theirs)).min(axis=1) + 0.05 for sign in (1, -1)
+        )
+        shares = swapped / as_it_is
+        return bool(self.many and np.median(shares) < 1 / 3 and shares.max() < 1)
+
+    def picture(self, variant: Variant) -> Picture:
+        own = self.live[self.camera][0]
+        changed = variant.change(self.live[variant.source or self.camera][0])
+        twin = self.recorded[int(_gaps(_thumbnails([changed]), self._reference).argmin())]
+        panels = {"the dataset's frame": twin, "live": own}
+        if variant.of_dataset is not None:
+            panels["the dataset's, cut to match"] = variant.of_dataset(twin)
+        elif variant is not _AS_IT_IS:
+            panels["live, repaired"] = changed
+        caption = f"camera {self.camera}. From the left: {'; '.join(panels)}."
+        return Picture(side_by_side(list(panels.values())), caption)
 
 
 def check_camera(
@@ -68,158 +101,50 @@ def check_camera(
     harmful: bool,
 ) -> None:
     """`live` has every camera's frames. A mismatch is an error only if it is `harmful`."""
-    name, own = f"live camera {camera}", live[camera]
-    small = {source: [_shrunk(frame, 3 * _SIDE) for frame in each] for source, each in live.items()}
-    theirs = [_shrunk(frame, 3 * _SIDE) for frame in recorded]
-    reference = _thumbnails(theirs)
-
-    def distance(variant: _Variant) -> _Distance:
-        ours = _thumbnails(list(map(variant.change, small[variant.source or camera])))
-        changed = variant.of_dataset is not _same
-        return _distance(
-            ours, _thumbnails(list(map(variant.of_dataset, theirs))) if changed else reference
-        )
-
-    plain = distance(_Variant("", "", ""))
-    tried = [(variant, distance(variant)) for variant in _variants(camera, live, recorded[0])]
-    least = min(found.share_of(plain) for _, found in tried)
-    best, repaired = next(each for each in tried if each[1].share_of(plain) <= 1.1 * least)
-    contrast = float(np.abs(reference - np.median(reference, axis=(1, 2), keepdims=True)).mean())
-    alike = max(_own_spread(reference), 0.5 * contrast, 2.0)
-    twin = recorded[
-        int(_gaps(_thumbnails([best.change(live[best.source or camera][0])]), reference).argmin())
-    ]
-    if least < 0.5 and repaired.least < alike:
-        fixed = best.change(live[best.source or camera][0])
-        panels = (
-            [best.of_dataset(twin), own[0]] if best.of_dataset is not _same else [fixed, own[0]]
-        )
-        last = (
-            "the dataset's, changed to match" if best.of_dataset is not _same else "live, repaired"
-        )
-        measure = (
-            "backdrop"
-            if repaired.backdrop * plain.nearest < repaired.nearest * plain.backdrop
-            else "nearest"
-        )
-        notes.found(
-            name,
-            best.code,
-            "error" if harmful and least < 1 / 3 and best.code != "image_cropped" else "warning",
-            f"The live {camera} camera matches the dataset {best.when}. The difference falls from "
-            f"{getattr(plain, measure):.1f} to {getattr(repaired, measure):.1f} grey levels.",
-            best.fix,
-            Picture(side_by_side([twin, *panels[::-1]]), f"{camera}: the dataset's; live; {last}."),
-        )
+    name, pair = f"live camera {camera}", _Comparison(camera, live, recorded)
+    grave: Severity = "error" if harmful else "warning"
+    brightest, usual = (max(int(x.max()) for x in each) for each in (live[camera], recorded))
+    if brightest <= 1 and usual > 32:
+        evidence = f"The live {camera} camera is black: no value is above {brightest}."
+        fix = "Frames are uint8 from 0 to 255. Look for a missing × 255, or a dead camera."
+        notes.found(name, "image_black", grave, evidence, fix, pair.picture(_AS_IT_IS))
         return
-    twin = recorded[int(_gaps(_thumbnails(own[:1]), reference).argmin())]
-    picture = Picture(side_by_side([twin, own[0]]), f"{camera}: the dataset's; live.")
-    evidence = f"Live and recorded starts differ by {plain.least:.1f} of 255 grey levels"
-    if plain.least > 1.5 * alike:
+    tried = [(each, pair.distance(each)) for each in variants(camera, live, recorded[0])]
+    least = min(pair.share(found) for _, found in tried)
+    best, repaired = next(each for each in tried if pair.share(each[1]) <= 1.1 * least)
+    if least < 1:
+        falls = f"from {pair.plain.least:.1f} to {repaired.least:.1f} grey levels"
+        evidence = f"The live {camera} camera matches the dataset {best.when}: the difference falls"
+        severity = grave if least < 1 / 3 and best.code != "image_cropped" else "warning"
+        notes.found(name, best.code, severity, f"{evidence} {falls}.", best.fix, pair.picture(best))
+    elif pair.colours_swapped():
+        evidence = f"The live {camera} camera has the dataset's colours only {BGR.when}."
+        notes.found(name, BGR.code, "warning", evidence, BGR.fix, pair.picture(BGR))
+    else:
+        _check_likeness(notes, name, pair)
+
+
+def _check_likeness(notes: Notes, name: str, pair: _Comparison) -> None:
+    camera, picture = pair.camera, pair.picture(_AS_IT_IS)
+    ours, theirs = pair.live[camera][0].shape[:2], pair.recorded[0].shape[:2]
+    evidence = f"Live and recorded starts differ by {pair.plain.least:.1f} of 255 grey levels"
+    if pair.plain.least > 1.5 * pair.alike:
         evidence = f"The live {camera} camera does not look like the dataset's. {evidence}."
         fix = "No flip, crop or other camera explains it. Compare the scene, light and camera pose."
         notes.found(name, "image_unlike_dataset", "warning", evidence, fix, picture)
-    elif own[0].shape != twin.shape:
-        sizes = [f"{each.shape[0]} × {each.shape[1]}" for each in (own[0], twin)]
+    elif ours != theirs:
+        sizes = [f"{height} × {width}" for height, width in (ours, theirs)]
         evidence = f"The live {camera} camera gives {sizes[0]} pixels, the dataset {sizes[1]}."
-        step = f"resize: {{size: {list(twin.shape[:2])}, cameras: [{camera}]}}"
+        step = f"resize: {{size: {list(theirs)}, cameras: [{camera}]}}"
         fix = f"Unless the policy resizes, render at that size or add to its mapping `{step}`."
         notes.found(name, "image_size", "warning", evidence, fix, picture)
     else:
-        notes.passed(name, f"{evidence}; no flip, crop or other camera fits much better.", picture)
+        notes.passed(name, f"{evidence}; no flip or crop fits much better.", picture)
 
 
-def _variants(
-    camera: str, live: Mapping[str, Sequence[Image]], recorded: Image
-) -> Iterator[_Variant]:
-    """The simplest first, since in a symmetric scene several fit alike."""
-
-    def step(name: str, options: str) -> str:
-        return f"Add to the policy's mapping `{name}: {{{options}, cameras: [{camera}]}}`."
-
-    turns = [
-        _Variant(
-            "image_flipped",
-            when,
-            step("flip", f"direction: {direction}"),
-            partial(np.flip, axis=axes),
-        )
-        for when, direction, axes in (
-            ("when flipped top to bottom", "top_bottom", (0,)),
-            ("when mirrored left to right", "left_right", (1,)),
-            ("when rotated 180°", "both", (0, 1)),
-        )
-    ]
-    turns += [
-        _Variant("image_rotated", "when rotated 90° anticlockwise", _AT_SOURCE, np.rot90),
-        _Variant(
-            "image_rotated", "when rotated 90° clockwise", _AT_SOURCE, partial(np.rot90, k=-1)
-        ),
-        _Variant(
-            "image_rotated", "with rows and columns swapped", _AT_SOURCE, lambda x: x.swapaxes(0, 1)
-        ),
-    ]
-    yield from turns
-    swapped = "with red and blue swapped"
-    bgr = f"One of the two is BGR. {_AT_SOURCE}"
-    yield _Variant("image_bgr", swapped, bgr, _bgr)
-    for other in (name for name in live if name != camera):
-        rename = f"Add to the policy's mapping `rename: {{{other}: {camera}, {camera}: {other}}}`."
-        yield _Variant("wrong_camera", f"when swapped with {other}", rename, source=other)
-    for turn in turns[:3]:
-        both = partial(_then, turn.change, _bgr)
-        yield _Variant(turn.code, f"{turn.when}, {swapped}", f"{turn.fix} {bgr}", both)
-    yield from _levels(live[camera][0])
-    for area in _AREAS:
-        crop = partial(_centre, area)
-        when = f"when cut to the middle {area:.0%} of its area"
-        yield _Variant("image_cropped", when, step("crop", f"area: {area}"), crop)
-        when = f"only in the middle {area:.0%} of the dataset's area"
-        fix = "Remove a crop or widen the view, unless training cropped alike."
-        yield _Variant("image_cropped", when, fix, of_dataset=crop)
-    size = f"size: {list(recorded.shape[:2])}"
-    padded = partial(_letterboxed, recorded.shape[1] / recorded.shape[0])
-    yield _Variant(
-        "image_padded", "when padded with black", step("resize", f"{size}, pad: true"), padded
-    )
-    yield _Variant("image_padded", "without its black bars", "Resize without padding.", _unpadded)
-
-
-def _levels(frame: Image) -> Iterator[_Variant]:
-    fix = f"Frames are uint8, from 0 to 255. {_AT_SOURCE}"
-    yield _Variant("image_levels", "as a negative, as uint8 × 255 gives", fix, np.negative)
-    yield _Variant("image_levels", "as a negative", fix, np.invert)
-    yield _Variant("image_levels", "at twice its brightness", fix, lambda x: np.minimum(x, 127) * 2)
-    if frame.max() <= 1:
-        yield _Variant("image_levels", "when scaled from 0–1 to 0–255", fix, lambda x: x * 255)
-
-
-def _then(first: Change, second: Change, frame: Image) -> Image:
-    return second(first(frame))
-
-
-def _bgr(frame: Image) -> Image:
-    return frame[..., ::-1]
-
-
-def _centre(area: float, frame: Image) -> Image:
-    top, left = (round(side * (1 - area**0.5) / 2) for side in frame.shape[:2])
-    return frame[top : len(frame) - top, left : frame.shape[1] - left]
-
-
-def _letterboxed(aspect: float, frame: Image) -> Image:
-    size = (max(round(len(frame) * aspect), 1), len(frame))
-    return np.asarray(PIL.ImageOps.pad(PIL.Image.fromarray(frame), size))
-
-
-def _unpadded(frame: Image) -> Image:
+def _shrunk(frame: Image) -> Image:
     picture = PIL.Image.fromarray(frame)
-    return np.asarray(picture.crop(picture.getbbox()))
-
-
-def _shrunk(frame: Image, most: int) -> Image:
-    picture = PIL.Image.fromarray(frame)
-    picture.thumbnail((most, most))
+    picture.thumbnail((3 * _SIDE, 3 * _SIDE))
     return np.asarray(picture)
 
 
@@ -231,7 +156,7 @@ def _thumbnails(frames: Sequence[Image]) -> Array:
 
 
 def _gaps(ours: Array, theirs: Array) -> Array:
-    return np.array([np.abs(theirs - each).mean(axis=(1, 2, 3)) for each in ours])
+    return np.array([np.abs(theirs - each).reshape(len(theirs), -1).mean(axis=1) for each in ours])
 
 
 def _distance(ours: Array, theirs: Array) -> _Distance:

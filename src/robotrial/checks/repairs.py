@@ -172,8 +172,8 @@ def _reordering(predicted: Array, recorded: Array, spread: Array) -> Iterator[Re
         yield Repair("action_order", "in another order", fix, lambda values: values[:, source])
 
 
-def best_order(costs: Array) -> Array:
+def best_order(costs: Array, tie: float = 0.05) -> Array:
     """For each row its own column, at the least cost. Near ties leave a dimension in place."""
     from scipy.optimize import linear_sum_assignment
 
-    return np.asarray(linear_sum_assignment(costs + 0.05 * (1 - np.eye(len(costs))))[1])
+    return np.asarray(linear_sum_assignment(costs + tie * (1 - np.eye(len(costs))))[1])

@@ -149,9 +149,9 @@ def _reordering(states: States, off: Array) -> Iterator[_Repair]:
     if not states.paired:  # among the places where a column would fit, the likeliest
         apart = np.abs(states.starts.mean(axis=0)[:, None] - states.live.mean(axis=0))
         costs = costs + 0.1 * apart / states.scale[:, None]
-    source = best_order(costs)
+    source = best_order(costs, _CLOSE)
     moved = np.flatnonzero(source != np.arange(size))
-    if off[moved].sum() >= 2:
+    if off[moved].any() and (states.misfit(states.live)[moved] > _CLOSE).sum() >= 2:
         fix = f"Add to the policy's mapping `state: {source.tolist()}`."
         yield _Repair("state_order", "is in another order", fix, moved, states.live[:, source])
 
