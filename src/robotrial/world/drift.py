@@ -121,7 +121,7 @@ class DriftProbe:
         caveat = (
             " It dreams ahead by other steps than it executes, so some error is a change of plan."
         )
-        told = f"fed its own predictions, it {'; it '.join(map(_told, judged))}."
+        told = f"fed its own predictions, it {', and '.join(map(_told, judged))}."
         return told + caveat * self._replans
 
 
@@ -129,7 +129,7 @@ def _told(curve: DriftCurve) -> str:
     label = MEASURES[curve.measure].label
     measure = (label if label.startswith("PSNR") else label.lower()).replace(", ", " on ")
     if curve.horizon is None:
-        return f"beats copying in {measure} for all {curve.useful_steps} steps tried"
+        return f"beats copying in {measure} for at least {curve.useful_steps} steps"
     if not curve.useful_steps:
         return f"is not shown to beat copying in {measure} even {curve.horizon} steps ahead"
     return f"beats copying in {measure} for {curve.useful_steps} steps, but not at {curve.horizon}"

@@ -95,8 +95,9 @@ def told_against(treated: Success, control: Success) -> str:
     )
     if treated.difference is None or treated.difference_interval is None:
         return counts
-    low, high = treated.difference_interval
-    return (
-        f"{counts}: {100 * treated.difference:+.0f} points ({100 * low:+.0f} to "
-        f"{100 * high:+.0f}), {(treated.verdict or '').replace('_', ' ')}"
+    middle, low, high = (
+        f"{100 * each:+.0f}" if each else "0"
+        for each in (treated.difference, *treated.difference_interval)
     )
+    verdict = (treated.verdict or "").replace("_", " ")
+    return f"{counts}: {middle} points ({low} to {high}), {verdict}"

@@ -70,7 +70,7 @@ def _sentence(use: CausalUse, tried: Mapping[str, Intervention], nominal: Succes
     )
     effect = f" With it, {told_against(donor.success, nominal)}." if donor.success else ""
     return (
-        f"it acts from its future. Another episode's moves its actions {toward.value:.0%} "
+        f"it acts from its future. One from another episode moves its actions {toward.value:.0%} "
         f"({toward.interval[0]:.0%} to {toward.interval[1]:.0%}) of the way to that episode's"
         f"{size}.{effect}"
     )

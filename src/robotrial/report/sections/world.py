@@ -34,6 +34,7 @@ _COSTS = {
     "cache_bytes": "Cache bytes",
     "cache_hits": "Cache hits",
 }
+_POINTS = " Differences in success are in points, against nominal on the same starts."
 _FED = {"real": "predicted from real frames", "own": "dreamed from the first frame alone"}
 
 
@@ -183,6 +184,7 @@ def _causal(result: WorldResult) -> Table:
     caption = "Noise is held fixed. Changes are in standard deviations of the actions"
     spread = causal.seed_spread
     caption += f"; another seed changes them by {amount(spread.value, '')}." if spread else "."
+    caption += _POINTS
     if causal.donors == "imagined":
         caption += " It has no `encode`, so a donor's future is the one that it imagined there."
     return tabulate(
@@ -191,9 +193,9 @@ def _causal(result: WorldResult) -> Table:
         {"Future": lambda each: Cell(each.treatment)},
         {
             "Change in action": change,
-            "Over seeds'": against_seeds,
+            "Vs seeds": against_seeds,
             "Success": lambda each: _rate(each.success),
-            "Points": lambda each: _difference(each.success),
+            "Difference": lambda each: _difference(each.success),
         },
         caption,
     )
@@ -207,10 +209,10 @@ def _modes(result: WorldResult) -> Table:
         {
             "Joint": lambda modes: _rate(modes.joint),
             "Action-only": lambda modes: _rate(modes.action_only),
-            "Points": lambda modes: _difference(modes.action_only),
+            "Difference": lambda modes: _difference(modes.action_only),
             "p": lambda modes: Cell(p_value(modes.action_only.p_value)),
         },
-        "On the same starts, with Holm's correction.",
+        "Differences are in points, on the same starts; p has Holm's correction.",
     )
 
 
@@ -223,9 +225,9 @@ def _efficiency(result: WorldResult) -> Table:
             "P50": lambda each: Cell(milliseconds(each.p50_ms)),
             "P95": lambda each: Cell(milliseconds(each.p95_ms)),
             "Success": lambda each: _rate(each.success),
-            "Points": lambda each: _difference(each.success),
+            "Difference": lambda each: _difference(each.success),
         },
-        "Timed by robotrial with no trial running.",
+        f"Timed by robotrial with no trial running.{_POINTS}",
     )
 
 

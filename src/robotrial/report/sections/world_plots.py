@@ -19,21 +19,15 @@ def plots(result: WorldResult) -> list[Plot]:
 
 
 def _curve(name: str, scores: Sequence[Score], side: Literal["model", "copying"]) -> list[Series]:
-    points = [(score.horizon, mean) for score in scores if (mean := getattr(score, side))]
+    points = [(score.horizon or 0, mean) for score in scores if (mean := getattr(score, side))]
+    # Depths that few trials reach have no interval, and would pass for the surest.
+    points = [(steps, mean) for steps, mean in points if mean.interval] or points
     if not points:
         return []
-    steps, values = [float(x or 0) for x, _ in points], [mean.value for _, mean in points]
+    x, y = [steps for steps, _ in points], [mean.value for _, mean in points]
     if side == "copying":
-        return [Series(name, steps, values, style="reference" if len(steps) > 1 else "points")]
-    # Depths that few trials reach have no interval, and would pass for the surest.
-    if sure := [(x, m) for x, (_, m) in zip(steps, points, strict=True) if m.interval]:
-        means = [mean for _, mean in sure]
-        return [
-            Series(
-                name, [x for x, _ in sure], [m.value for m in means], [m.interval for m in means]
-            )
-        ]
-    return [Series(name, steps, values)]
+        return [Series(name, x, y, style="reference" if len(x) > 1 else "points")]
+    return [Series(name, x, y, [mean.interval for _, mean in points if mean.interval])]
 
 
 def _plot(title: str, measure: str, series: Sequence[Series], caption: str) -> Plot:
