@@ -3,6 +3,7 @@ from functools import partial
 
 import pytest
 from real.cell import FakeTimer, InlinePolicy, opened
+
 from robotrial.real import players
 
 

@@ -1,5 +1,7 @@
 """The `real` and `unblind` commands."""
 
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -24,7 +26,9 @@ def real(
     as_json: Json = False,
 ) -> None:
     """Run blinded trials on a real robot, from a console in the browser."""
-    finish(robotrial.real(study, rehearse=rehearse, out=out, host=host, port=port), as_json)
+    with redirect_stdout(sys.stderr):  # whatever a robot's driver prints must stay out of --json
+        summary = robotrial.real(study, rehearse=rehearse, out=out, host=host, port=port)
+    finish(summary, as_json)
 
 
 def unblind(

@@ -142,7 +142,9 @@ def _closing_on_signals(desk: Desk) -> Iterator[None]:
         desk.close()
 
     on_main = threading.current_thread() is threading.main_thread()
-    kinds = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if on_main else ()
+    # Ctrl-Z too: suspended, nothing could hold the arm.
+    ending = signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGTSTP
+    kinds = ending if on_main else ()
     before = {kind: signal.signal(kind, close) for kind in kinds}
     try:
         yield

@@ -121,7 +121,7 @@ def _refuse_unused_keys(study: Study, setup: RealSetup) -> None:
     used = (*_SHARED_KEYS, "out", *(() if manual else _DRIVEN_KEYS))
     where = "in manual mode" if manual else "when robotrial drives the robot"
     for key, field in Study.model_fields.items():
-        if key not in used and getattr(study, key) != field.default:
+        if key not in used and getattr(study, key) != field.get_default(call_default_factory=True):
             raise InputError(f"`{key}` has no effect {where}. {_INSTEAD.get(key, 'Remove it.')}")
     driving = ("control_hz", "limits", "home", "patience", "lost_after")
     for key in driving if manual else ("command", "interrupt"):

@@ -56,7 +56,8 @@ class Desk:
 
     def turn(self) -> None:
         """Do what the operator has asked for, if anything, and look through the cameras."""
-        job, self._job = self._job, None
+        with self.lock:
+            job, self._job = self._job, None
         try:
             with self._noting_faults():
                 if job:

@@ -41,6 +41,7 @@ from robotrial.transforms import Mapping
 _HOMING_PACE = 0.25
 """Of the largest step."""
 _HOMING_SECONDS, _SETTLING_SECONDS = 60.0, 0.5
+_LAST_CALL_SECONDS = 10.0
 _SEALED = "The policy's process or server failed. The details are sealed until unblinding."
 
 
@@ -108,7 +109,9 @@ class DrivenRobot:
         cause, shown, sealed = self._run(episode, task, controls)
         seconds, steps = controls.elapsed(), episode.trace.steps()
         video = recorder.finish()
-        usable = process.end_trial(self._setup.patience)
+        usable = process.end_trial(
+            self._setup.patience + (0 if cause == "policy_fault" else _LAST_CALL_SECONDS)
+        )
         output = process.output()
         if not usable:
             player.close()

@@ -60,6 +60,7 @@ class Guard:
         self._last: Array | None = None
         self._held: Array | None = None
         self._clipping = False
+        self._drawn: Sequence[Image] = ()
 
     def __getattr__(self, name: str) -> Any:
         if name in ("raw", "depth", "calibration"):
@@ -79,7 +80,7 @@ class Guard:
 
     def reset(self, start: Start) -> Scene | None:
         assert self._controls is not None, "only the operator resets"
-        self._last = self._state = None
+        self._last, self._state, self._drawn = None, None, ()
         with device_faults():
             scene: Scene | None = self.env.reset(start)
         return scene
@@ -104,8 +105,9 @@ class Guard:
     def frames(self) -> Sequence[Image]:
         """What people are shown of this moment."""
         if self._simulated and hasattr(self.env, "film"):
-            with device_faults():
-                return [video_frame(self.env)]
+            with device_faults():  # a simulator that stands still need not be drawn again
+                self._drawn = self._drawn or [video_frame(self.env)]
+            return self._drawn
         return [self.render(camera) for camera in self.spec.cameras]
 
     def hold(self, state: Array, last: Array | None = None) -> Array:
@@ -145,7 +147,7 @@ class Guard:
         return [Incident(CLIPPED, ", ".join(labels[each] for each in changed))] if began else []
 
     def _send(self, action: Array) -> Step:
-        self._last = action
+        self._last, self._drawn = action, ()
         with device_faults():
             result: Step = self.env.step(action.copy())
             executed = np.array(result.executed, dtype=np.float64)

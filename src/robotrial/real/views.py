@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import takewhile
 from typing import Literal
 
 from robotrial.core.events import Ended, Scored, Take
@@ -52,6 +53,7 @@ class View(Record):
     reference: str | None
     live: bool
     elapsed: float | None
+    halted: bool
     problem: str | None
     history: list[Card]
     attempts: int
@@ -97,6 +99,7 @@ def view(desk: Desk, shown: int = _RECENT) -> View:
         reference=reference.name if reference else None,
         live=bool(desk.frames),
         elapsed=controls.elapsed() if controls else None,
+        halted=bool(controls and controls.cause),
         problem=desk.problem,
         history=[_played(logbook, take) for take in past[::-1][:shown]],
         attempts=len(past),
@@ -126,8 +129,8 @@ def _card(logbook: Logbook, key: tuple[int, int], ended: Ended | None = None) ->
 
 
 def _played(logbook: Logbook, take: Take) -> Card:
-    helped_at = min((m.seconds for m in take.marks if m.kind == "intervention"), default=None)
-    unaided = (m for m in take.marks if helped_at is None or m.seconds < helped_at)
+    in_order = sorted(take.marks, key=lambda mark: mark.seconds)
+    unaided = takewhile(lambda mark: mark.kind != "intervention", in_order)
     return _card(logbook, take.key, take.ended).model_copy(
         update={
             "filmed": take.video is not None,

@@ -82,7 +82,7 @@ def _rows(plan: pl.DataFrame, book: Book, tasks: dict[str, Task]) -> Iterator[di
 def _scored(take: Take, task: Task) -> dict[str, object]:
     score, ended, success = take.scores[-1], take.ended, take.success
     assert ended is not None, "an attempt is scored after its end"
-    failure = "intervention" if score.completed else score.failure
+    failure = "intervention" if score.completed else score.failure or "unclassified"
     reason = "success" if success else "timeout" if ended.cause == "time_limit" else "terminated"
     stages = len(task.stages)
     reached = stages if success else min(score.stage or 0, stages - 1)

@@ -12,7 +12,6 @@ import polars as pl
 import pytest
 import yaml
 from playwright.sync_api import expect
-
 from real.cell import NAMES, mover
 from real.cell import study as toy_study
 
@@ -23,7 +22,7 @@ NOTE = "<img src=x onerror=alert(1)> slipped"
 PATIENT = dict.fromkeys(("seconds", "patience", "lost_after", "stale_after"), 300)
 REHEARSAL = {
     "env": "tabletop:pick-place",
-    "policies": {NAMES[0]: "idle", NAMES[1]: "expert"},
+    "policies": {NAMES[0]: "idle", NAMES[1]: "random"},  # neither ends its own trial
     "trials": 2,
     "real": PATIENT | {"checklist": ["Nobody is within reach", "The scene matches its ghost"]},
 }
@@ -138,6 +137,7 @@ def test_a_blind_study_from_its_first_trial_through_a_kill_to_the_report(lab, op
     expect(page.locator("#collision")).to_contain_text("×1")
     page.reload()
     expect(page.locator("#intervention")).to_contain_text("×1")
+    expect(page.locator("#marks button").first).to_have_attribute("aria-pressed", "true")
     look(page, "laptop-running")
     keys.press("Space")
     expect(page.locator("#yes")).to_contain_text("Done with help")
@@ -166,7 +166,8 @@ def test_a_blind_study_from_its_first_trial_through_a_kill_to_the_report(lab, op
         set_up(page, lambda key, button: page.tap(button))
         look(page, f"phone-ready-{done}")
         page.tap("#start")
-        expect(page.locator("#stop")).to_be_in_viewport()
+        for button in ("#stop", "#intervention"):
+            expect(page.locator(button)).to_be_in_viewport()
         look(page, "phone-running")
         page.tap("#stop")
         page.tap(verdict)

@@ -12,9 +12,9 @@ import cv2
 import numpy as np
 import pytest
 from lerobot.motors import SerialMotorsBus
+from real.cell import FakeTimer, opened
 
 import robotrial
-from real.cell import FakeTimer, opened
 from robotrial.core.errors import InputError
 from robotrial.core.real import Hardware
 from robotrial.envs.arm import Arm
@@ -243,7 +243,10 @@ def test_unsafe_or_mistyped_settings_are_refused(servos, tmp_path, more, message
 def test_no_device_is_opened_without_limits_or_by_another_command(servos, study, tmp_path):
     for key, message in (("limits", "Nothing moves without limits"), ("home", "real.home")):
         fields = study | {"real": study["real"] | {key: {}}}
-        with pytest.raises(InputError, match=message), opened(fields, tmp_path / "run", FakeTimer()):
+        with (
+            pytest.raises(InputError, match=message),
+            opened(fields, tmp_path / "run", FakeTimer()),
+        ):
             pass
     with pytest.raises(InputError):
         robotrial.run(study, out=tmp_path / "other", progress=False, workers=1)
@@ -251,7 +254,9 @@ def test_no_device_is_opened_without_limits_or_by_another_command(servos, study,
 
 
 def test_both_arms_of_a_pair_keep_their_pose_and_their_torque(servos, tmp_path):
-    sides = {f"{side}_arm_config": {"port": side, "use_degrees": True} for side in ("left", "right")}
+    sides = {
+        f"{side}_arm_config": {"port": side, "use_degrees": True} for side in ("left", "right")
+    }
     for _ in range(2):
         pair = arm(tmp_path, "bi_so_follower", port=None, use_degrees=None, **sides).connect()
         assert pair.spec.action.size == len(pair.state()) == 12

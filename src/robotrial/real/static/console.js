@@ -19,6 +19,7 @@ let watching = false;
 let rows = 30;
 let listed = "";
 let asked = 0;
+let marking = Promise.resolve();
 
 const phase = () => (editing ? "scoring" : state.phase);
 const card = () => editing ?? state.current;
@@ -45,7 +46,9 @@ async function act(path, fields = {}, about = card()) {
 }
 
 function draw() {
-  const now = `${phase()} ${card()?.code}`;
+  // A mark can arrive just after the stop, and then belongs in the form.
+  const marks = phase() === "scoring" ? [card().stage, card().interventions, card().collisions] : "";
+  const now = `${phase()} ${card()?.code} ${marks}`;
   if (now !== scene) build(now);
   write("study", state.study);
   write("blind", state.phase === "unblinded" ? "Unblinded" : "Blind");
@@ -55,6 +58,8 @@ function draw() {
   write("fault", state.problem ?? "");
   $("problem").hidden = !state.problem;
   $("reconnect").disabled = state.phase === "reconnecting";
+  const [stop, stopped] = state.mode === "manual" ? ["End the trial", "Ending…"] : ["Stop", "Stopping…"];
+  label($("stop"), state.halted ? stopped : stop, "Space");
   drawCard();
   drawViewer();
   drawHistory();
@@ -73,7 +78,7 @@ function build(now) {
     part.hidden = !part.dataset.phase.split(" ").includes(phase());
   }
   write("busy", BUSY[phase()] ?? "");
-  label($("stop"), state.mode === "manual" ? "End the trial" : "Stop", "Space");
+  scrollTo(0, 0);
   $("checklist").replaceChildren(...state.checklist.map((text, at) => item(text, at, () => tick(at))));
   $("marks").replaceChildren(...(card()?.stages ?? []).map((name, at) => item(spaced(name), at, () => reach(at + 1))));
   $("void").hidden = state.phase === "unblinded";
@@ -151,7 +156,6 @@ function historyRow(past) {
   correct.onclick = () => {
     editing = past;
     draw();
-    $("card").scrollIntoView({ block: "nearest" });
   };
   const cells = [element("span", "code", past.code), element("span", `tag ${tone}`, word), element("span", "about", about)];
   return element("div", "take", ...cells, correct);
@@ -164,7 +168,13 @@ function tick(at) {
 
 function reach(stage) {
   if (stage === card().stages.length) post("stop");
-  act("mark", { kind: "stage", stage });
+  mark({ kind: "stage", stage });
+}
+
+// One at a time, since a stage counts only if it came before any intervention.
+function mark(fields) {
+  const { trial, attempt } = card();
+  marking = marking.then(() => post("mark", { trial, attempt, ...fields }));
 }
 
 function ask(question, consequence, verb, reason, then) {
@@ -186,8 +196,8 @@ const clicks = {
   reset: () => act("reset"),
   start: () => act("start", { ticked: ticked.length }),
   all: () => (ticked.fill(true), draw()),
-  intervention: () => act("mark", { kind: "intervention" }),
-  collision: () => act("mark", { kind: "collision" }),
+  intervention: () => mark({ kind: "intervention" }),
+  collision: () => mark({ kind: "collision" }),
   save: () => {
     $("save").disabled = true;
     act("score", form.verdict()).then(() => phase() === "scoring" && form.choose({}));
