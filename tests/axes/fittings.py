@@ -27,7 +27,7 @@ class Fitting:
     def reset(self, condition=-1, seed=3, task=None):
         """`condition` is None for nominal, or an index."""
         chosen = NOMINAL if condition is None else self.conditions[condition]
-        return self.wardrobe.reset(task or self.task, chosen, Start(0, seed))
+        return self.wardrobe.reset(task or self.task, chosen, Start(0, seed), as_is=True)
 
     def check(self, named=True):
         axes = {each.axis for each in self.conditions} if named else set()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -82,6 +83,11 @@ def _levels(sweep: Sweep, axis: str) -> list[Condition]:
 
 
 def _rows(crew: Crew, sweep: Sweep, found: tuple[AxisSupport, ...]) -> list[Row]:
+    @cache
+    def shot(task: str, condition: Condition) -> Shot:
+        text = label(condition.level, condition.unit) if condition.axis else condition.name
+        return Shot(text, *crew.workers[0].call("first_frames", task, condition))
+
     rows = []
     for axis in found:
         # Each level on the first task that has it.
@@ -89,9 +95,7 @@ def _rows(crew: Crew, sweep: Sweep, found: tuple[AxisSupport, ...]) -> list[Row]
         for level in _levels(sweep, axis.name):
             by_task.setdefault((level.tasks or sweep.tasks)[0], []).append(level)
         for task, levels in by_task.items():
-            labels = ["nominal", *(label(each.level, each.unit) for each in levels)]
-            frames = crew.workers[0].call("first_frames", task, [NOMINAL, *levels])
-            shots = [Shot(text, *shot) for text, shot in zip(labels, frames, strict=True)]
+            shots = [shot(task, each) for each in (NOMINAL, *levels)]
             names = {each.name for each in levels}
             aspects = {a for c in sweep.checks if c.condition in names for a in c.changed}
             note = "" if aspects & {"images", "instruction"} else " (no first frame shows it)"

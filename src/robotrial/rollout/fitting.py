@@ -74,22 +74,16 @@ def check_inputs(
     return checks
 
 
-def first_frames(
-    wardrobe: Wardrobe, task: str, conditions: Sequence[Condition], beat: Callable[[], None]
-) -> list[tuple[list[Image], str]]:
-    """Every camera's first frame and the instruction, for each condition on one start."""
-    shots = []
-    for condition in conditions:
-        beat()
-        prepared = _probe(wardrobe, task, condition, 0)
-        env = prepared.env
-        frames = [checked_frame(env.render(name), "render()") for name in env.spec.cameras]
-        shots.append((frames, prepared.scene.instruction))
-    return shots
+def first_frames(wardrobe: Wardrobe, task: str, condition: Condition) -> tuple[list[Image], str]:
+    """Every camera's, and the instruction, on the same start for every condition."""
+    prepared = _probe(wardrobe, task, condition, 0)
+    env = prepared.env
+    frames = [checked_frame(env.render(name), "render()") for name in env.spec.cameras]
+    return frames, prepared.scene.instruction
 
 
 def _probe(wardrobe: Wardrobe, task: str, condition: Condition, number: int) -> Prepared:
-    reset: Callable[[Start], Prepared] = partial(wardrobe.reset, task, condition)
+    reset: Callable[[Start], Prepared] = partial(wardrobe.reset, task, condition, as_is=True)
     return wardrobe.rig.probe(task, number, reset, number)
 
 

@@ -71,11 +71,11 @@ class Rig:
     ) -> tuple[Environment, Scene, str]:
         """An environment at this start, its scene, and the fingerprint of what the reset made.
 
-        `as_is` takes no precaution against what earlier episodes have left in it.
+        `as_is` skips the audit of what earlier episodes have left in it.
         """
         kept = self._kept.get(task) or self._adopt(task)
         kept.restore()
-        if as_is:
+        if as_is and kept.habit != "rebuild":
             return kept.env, *_reset(kept, start)
         cheap = max(_CHEAP_SECONDS, _CHEAP_SHARE_OF_TRIAL * (perf_counter() - kept.last_reset))
         if kept.habit == "audit" and _behaviour(kept) != kept.reference:

@@ -32,7 +32,7 @@ from robotrial.rollout.survey import chosen_tasks
 from robotrial.rollout.trace import NEVER_ARRIVED, Trace
 from robotrial.rollout.wardrobe import Prepared, Wardrobe
 from robotrial.transforms import Mapping, build_mapping
-from robotrial.video import Video
+from robotrial.video import ASSUMED_HZ, Video
 
 
 class Stage:
@@ -45,7 +45,7 @@ class Stage:
         self.wardrobe = Wardrobe(study, benchmark, self._tasks)
         self.rig = self.wardrobe.rig
         self._spares = Wardrobe(study, benchmark, self._tasks)
-        self._films_views = bool(study.axes)
+        self._has_axes = bool(study.axes)
         self._mappings: dict[tuple[str, str], Mapping] = {}
         self._rules = Rules(
             study.success or benchmark.success_rule,
@@ -61,7 +61,7 @@ class Stage:
         trial = attempt.trial
         prepared = self._reset(trial, filmed=trial.filmed)
         env, scene, task = prepared.env, prepared.scene, prepared.task
-        video = Video(env.spec.control_hz) if trial.filmed else None
+        video = self._video(env) if trial.filmed else None
         if prepared.rig.draws_globally(trial.task):  # or its noise would follow the policy's
             submit = globals_restored()(with_own_globals(submit))
         episode = self._episode(attempt, player, submit, env, scene, video)
@@ -131,7 +131,7 @@ class Stage:
         """Film a stored trial."""
         video = None
         for step, env, _ in self.walk(trial, fingerprint, steps):
-            video = video or Video(env.spec.control_hz)
+            video = video or self._video(env)
             if step % video.stride == 0 or step == len(steps.state):
                 video.add(video_frame(env))
         assert video is not None
@@ -156,9 +156,19 @@ class Stage:
         prepared = self.wardrobe.reset(trial.task, trial.condition, trial.start)
         self._pulse.fingerprint = prepared.fingerprint
         env = prepared.env
-        if filmed and self._films_views and hasattr(env, "film") and env.spec.cameras:
+        if filmed and self._has_axes and hasattr(env, "film") and env.spec.cameras:
             return replace(prepared, env=WithViews(env))
         return prepared
+
+    def _video(self, env: Environment) -> Video:
+        """A study with axes has a video for each, so these get half as many frames."""
+        if not self._has_axes:
+            return Video(env.spec.control_hz)
+        hz = env.spec.control_hz or ASSUMED_HZ
+        stride = 2 * Video(hz).stride
+        video = Video(hz / stride)
+        video.stride = stride
+        return video
 
     def _mapping(self, entry: PolicyEntry, task: str, spec: Spec) -> Mapping:
         if (entry.name, task) not in self._mappings:

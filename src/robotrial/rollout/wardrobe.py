@@ -78,7 +78,7 @@ class Wardrobe:
     def reset(
         self, task: str, condition: Condition, start: Start, *, as_is: bool = False
     ) -> Prepared:
-        """`as_is` never builds anew, so that whatever an axis has left behind shows."""
+        """`as_is` skips the audit, which could build anew and so hide what an axis left behind."""
         if condition.axis is not None:
             self._spec = self._spec or self.rig.spec(task)
         axes = self.axes_of(condition)

@@ -85,10 +85,9 @@ class Worker:
     ) -> list[InputCheck]:
         return fitting.check_inputs(self._stage.wardrobe, task, conditions, players, self._loading)
 
-    def first_frames(
-        self, task: str, conditions: Sequence[Condition]
-    ) -> list[tuple[list[Image], str]]:
-        return fitting.first_frames(self._stage.wardrobe, task, conditions, self._loading)
+    def first_frames(self, task: str, condition: Condition) -> tuple[list[Image], str]:
+        self._loading()
+        return fitting.first_frames(self._stage.wardrobe, task, condition)
 
     def load(self, entry: PolicyEntry, spec: Spec) -> Traits:
         benchmark = self._stage.benchmark if is_built_in(entry) else None

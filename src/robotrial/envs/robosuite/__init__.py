@@ -40,16 +40,20 @@ def benchmark(
     robot: object = "Panda",
     gripper: object = None,
     controller: object = "osc",
+    starts_of: object = None,
     state: object = "robot",
     camera: object = CAMERAS,
     image_size: object = 256,
 ) -> Benchmark:
-    """`variant` is a task. Tasks for two arms get two of `robot`."""
+    """`variant` is a task. Tasks for two arms get two of `robot`.
+
+    `starts_of` names another arm, whose objects' places each seed is then to give.
+    """
     with quietly():
         robosuite = import_module("robosuite")
     installed = [name for name in _INSTRUCTIONS if name in robosuite.ALL_ENVIRONMENTS]
     task = one_of("robosuite task", variant, installed)
-    arm = Robot.checked(task, robot, gripper, controller)
+    arm = Robot.checked(task, robot, gripper, controller, starts_of)
     objects, size = shows_objects(state), frame_size(image_size)
 
     def build(_: str) -> Robosuite:
@@ -61,6 +65,7 @@ def benchmark(
                 f"MuJoCo cannot compile robosuite's {task} with a {robot}: {error}. "
                 "Choose another robot, or other versions of the two."
             ) from error
+        arm.align_starts(env)
         return Robosuite(env, _INSTRUCTIONS[task], objects, camera, size)
 
     packages = ("robosuite", "mujoco")

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
+
+import numpy as np
 
 from robotrial.core.errors import InputError
 from robotrial.core.perturbation import Axis
+from robotrial.core.randomness import globals_restored
 from robotrial.envs.options import one_of
 
 # Each arm, with the gripper that robosuite gives it.
@@ -25,6 +30,8 @@ _CONTROLLERS: dict[str, dict[str, object]] = {
     "underdamped": {"damping_ratio": 0.3},
     "soft": {"kp": 30},
 }
+_JOINTS = {"UR5e": 6}
+"""Of the arms that do not have seven."""
 _WITH_A_TOOL = ("Wipe", "TwoArmPegInHole")
 _LEVELS = 3
 
@@ -35,9 +42,13 @@ class Robot:
     arm: str
     gripper: str | None
     controller: str
+    starts_of: str
+    """The arm whose starts it has."""
 
     @classmethod
-    def checked(cls, task: str, arm: object, gripper: object, controller: object) -> Robot:
+    def checked(
+        cls, task: str, arm: object, gripper: object, controller: object, starts_of: object
+    ) -> Robot:
         if gripper is not None and task in _WITH_A_TOOL:
             raise InputError(f"In {task} the arm holds a tool, so it takes no `gripper`.")
         return cls(
@@ -45,6 +56,7 @@ class Robot:
             one_of("robot", arm, _ARMS),
             None if gripper is None else one_of("gripper", gripper, dict.fromkeys(_ARMS.values())),
             one_of("controller", controller, _CONTROLLERS),
+            one_of("robot", starts_of or arm, _ARMS),
         )
 
     def settings(self, robosuite: Any) -> dict[str, object]:
@@ -62,6 +74,20 @@ class Robot:
             settings["controller_configs"] = config
         return settings
 
+    def align_starts(self, env: Any) -> None:
+        """A reset draws a number for each joint, and only then the places of the objects."""
+        joints = _JOINTS.get(self.starts_of, 7)
+        if joints == _JOINTS.get(self.arm, 7):
+            return
+        load = env._load_robots
+
+        def load_robots() -> None:
+            load()
+            for robot in env.robots:
+                robot.reset = partial(_reset_drawing, joints, env, robot.reset)
+
+        env._load_robots = load_robots
+
     def axes(self) -> tuple[Axis, ...]:
         # The gripper stays, since its joints are part of the state that a policy was built for.
         kept = {} if self.task in _WITH_A_TOOL else {"gripper": self.gripper or _ARMS[self.arm]}
@@ -72,7 +98,7 @@ class Robot:
                 levels=others[:_LEVELS],
                 choices=others[_LEVELS:],
                 alters="start",
-                env_args=lambda arm: {"robot": arm, **kept},
+                env_args=lambda arm: {"robot": arm, "starts_of": self.starts_of, **kept},
                 family="embodiment",
                 about="other kinematics under the same gripper, actions and state layout",
             ),
@@ -85,3 +111,18 @@ class Robot:
                 about="the operational-space controller with another stiffness or damping",
             ),
         )
+
+
+def _reset_drawing(
+    count: int, env: Any, reset: Callable[..., None], *args: Any, **kwargs: Any
+) -> None:
+    """Reset a robot, and leave the generators as one with `count` joints would."""
+    own = getattr(env, "rng", np.random.default_rng(0))  # later versions draw from this one
+    before = own.bit_generator.state
+    with globals_restored():
+        reset(*args, **kwargs)
+    if own.bit_generator.state == before:
+        np.random.randn(count)  # noqa: NPY002
+    else:
+        own.bit_generator.state = before
+        own.standard_normal(count)

@@ -127,7 +127,7 @@ def building_axes(nominal: Variant) -> list[Axis]:
         seen(
             "distractors",
             name="distractors",
-            levels=[nominal.distractors + more for more in (2, 4, 8) if nominal.distractors <= 8],
+            levels=[nominal.distractors + more for more in (2, 4, 6) if nominal.distractors <= 10],
             whole=True,
             about="other things on the table, which are seen and cannot be touched",
         ),
