@@ -8,8 +8,6 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-# PyTorch is imported before MuJoCo draws a frame: the other order can crash.
-import numpy as np
 import yaml
 from acting import train_copycat, train_head
 from keypoints import train_keypoints
@@ -24,27 +22,7 @@ _EPISODES = 1200
 _KEYPOINT_STEPS = 12_000
 _HEAD_STEPS = 20_000
 _COPYCAT_STEPS = 4_000
-_CHECKPOINTS = (
-    0.0025,
-    0.005,
-    0.0075,
-    0.01,
-    0.0125,
-    0.015,
-    0.02,
-    0.025,
-    0.03,
-    0.04,
-    0.05,
-    0.075,
-    0.1,
-    0.15,
-    0.2,
-    0.3,
-    0.5,
-    0.75,
-    1.0,
-)
+_CHECKPOINTS = (100, 150, 200, 250, 300, 400, 500, 1000, 2000, 4000, 10_000, _HEAD_STEPS)
 _ONE_INSTRUCTION = "put the red block in the yellow bowl"
 
 
@@ -61,7 +39,7 @@ def train(seed: int, effort: float, out: Path, checkpoints: Path | None) -> None
     say(f"Demonstrations: {tally(episodes)}")
     reader = train_reader(seed, episodes)
     steps = scaled(_HEAD_STEPS)
-    saves = {int(np.ceil(round(share * steps, 6))) for share in _CHECKPOINTS}
+    saves = set(map(scaled, _CHECKPOINTS))
     heads = dict(train_head(seed, episodes, eyes["eye"], steps, saves))
     if checkpoints is not None:
         for step, head in heads.items():
