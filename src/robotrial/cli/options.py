@@ -13,7 +13,7 @@ def option(help: str, metavar: str | None = None, name: str | None = None) -> An
 
 
 ENV_HELP = "tabletop, metaworld:MT10, libero:SUITE, gym:MODULE:ID, FILE.py:NAME, …"
-POLICY_HELP = "FILE.py:NAME, lerobot:PATH, openpi://HOST:PORT, expert, idle, random, …"
+POLICY_HELP = "FILE.py:NAME, lerobot:PATH, openpi://HOST:PORT, reference:camera, expert, …"
 
 Texts = list[str] | None
 Json = Annotated[bool, option("Print one JSON summary on standard output.", name="--json")]
