@@ -173,6 +173,12 @@ def test_a_bad_video_raises_with_its_name(pusht):
         list(open_dataset(pusht)[17].frames("image", [0]))
 
 
+def test_a_timestamp_past_its_episode_is_not_given_the_next_episodes_frame(pusht):
+    edit_tables(pusht, lambda table: table.with_columns(pl.col("timestamp") * 2))
+    with pytest.raises(InputError, match="episode 0 has no frame at 20"):
+        list(open_dataset(pusht)[0].frames("image", [100]))
+
+
 def test_a_path_template_cannot_lead_out_of_the_dataset(pusht):
     (pusht / TABLE).rename(pusht.parent / "outside.parquet")
     edit_json(pusht / "meta/info.json", lambda info: info.update(data_path="../outside.parquet"))

@@ -37,6 +37,7 @@ _CHECK_OF = {
 """Where the readers' findings belong. The others are about files."""
 
 
+@np.errstate(all="ignore")  # numbers that overflow are reported, not warned about
 def check_dataset(dataset: Dataset, test: Dataset | None = None, *, quick: bool = False) -> Checked:
     """Checks whatever can be read. With no `test`, the dataset's own splits are compared.
 
@@ -51,26 +52,25 @@ def check_dataset(dataset: Dataset, test: Dataset | None = None, *, quick: bool 
     def read(indices: Iterable[int]) -> Iterable[Episode]:
         return (sample[i] for i in indices) if quick else (e for _, e in _read(dataset, indices))
 
-    with np.errstate(all="ignore"):  # numbers that overflow are reported, not warned about
-        for index, episode in sample.items() if quick else _read(dataset, range(len(dataset))):
-            splits[episode.split].append(index)
-            for each in (rows, values, lag, cameras, duplicates):
-                each.add(episode)
-        seen = sorted(index for indices in splits.values() for index in indices)
-        if test is None:
-            leakage = check_leakage(splits, read, quick)
-        else:
-            tested = _sample(test, quick).values() if quick else test
-            leakage = check_leakage({"train": seen}, read, quick, tested)
-        answers = [
-            *_file_answers(dataset, len(seen), rows.count),
-            *rows.answers(),
-            *values.answers(whole=dataset.whole and len(seen) == len(dataset)),
-            *cameras.answers(),
-            lag.answer(),
-            duplicates.answer(read(seen)),
-            leakage,
-        ]
+    for index, episode in sample.items() if quick else _read(dataset, range(len(dataset))):
+        splits[episode.split].append(index)
+        for each in (rows, values, lag, cameras, duplicates):
+            each.add(episode)
+    seen = sorted(index for indices in splits.values() for index in indices)
+    if test is None:
+        leakage = check_leakage(splits, read, quick)
+    else:
+        tested = _sample(test, quick).values() if quick else test
+        leakage = check_leakage({"train": seen}, read, quick, tested)
+    answers = [
+        *_file_answers(dataset, len(seen), rows.count),
+        *rows.answers(),
+        *values.answers(whole=dataset.whole and len(seen) == len(dataset)),
+        *cameras.answers(),
+        lag.answer(),
+        duplicates.answer(read(seen)),
+        leakage,
+    ]
     checked = _gather(answers, dataset, test)
     if quick:
         message = (

@@ -82,8 +82,7 @@ class Lag:
         self._action, self._state = (np.concatenate(each) for each in zip(*vectors, strict=True))
         changes = np.concatenate([np.diff(state, axis=0) for _, state in vectors])
         self._scales = self._action.std(axis=0), changes.std(axis=0)
-        with np.errstate(all="ignore"):
-            fits = {absolute: self._following(vectors, absolute) for absolute in (True, False)}
+        fits = {absolute: self._following(vectors, absolute) for absolute in (True, False)}
         self._absolute = len(fits[True]) >= len(fits[False])
         self._dims = fits[self._absolute]
 

@@ -42,8 +42,12 @@ class Videos:
             with self._decoders.borrow(self._folder.path(clip.file)) as video:
                 self._compare_codec(key, video)
                 times = clip.start + self._times(episode, clip, timestamps, video)
+                tolerance, end = 0.5 / self._info.fps, clip.end or np.inf
                 for time in times[list(rows)].tolist():
-                    yield video.frame_at(time, 0.5 / self._info.fps)
+                    # The file goes on with another episode, whose frames must not pass for these.
+                    if not clip.start - tolerance <= time < end - tolerance:
+                        raise BadVideo(f"episode {episode} has no frame at {time:.2f} s")
+                    yield video.frame_at(time, tolerance)
                 if video.longest_run > _SLOW_RUN:
                     self._faults.add(FEW_KEYFRAMES, key)
         except BadVideo as error:
@@ -71,7 +75,7 @@ class Videos:
         if frames != rows:
             detail = f"{frames:,} frames for the {rows:,} rows of episode {episode}"
             self._faults.add(FRAME_COUNT, clip.file, detail)
-        elif timestamps[0] * fps >= 0.5:
+        elif timestamps.min() == timestamps[0] >= 0.5 / fps:
             late = f"by {timestamps[0]:.3g} s, or {counted(round(timestamps[0] * fps), 'frame')}"
             self._faults.add(FRAME_OFFSET, f"episode {episode}", late)
             return np.asarray(timestamps - timestamps[0])

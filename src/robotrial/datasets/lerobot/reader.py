@@ -196,7 +196,10 @@ class LeRobot(Source):
                     faults.ASSUMED, f"the task {label!r} is a label, not an instruction"
                 )
         key = next((key for key in (*described, "task_index") if key in columns), None)
-        return self._tasks.get(columns[key].flat[0].item(), "") if key else ""
+        task = columns[key].flat[0].item() if key else None
+        if key and self._tasks and task not in self._tasks:
+            self.faults.add(faults.ODD_METADATA, "the list of tasks", f"it lacks task {task}")
+        return "" if task is None else self._tasks.get(task, "")
 
 
 def camera_name(key: str) -> str:
