@@ -1,6 +1,7 @@
 """The whole command, on models whose truth is known."""
 
 import io
+from dataclasses import replace
 from importlib import import_module
 
 import av
@@ -17,6 +18,16 @@ from robotrial.report.sections.world import ranked
 from robotrial.report.terminal import print_summary
 
 TRIALS = 6
+
+
+class OtherSampler(Onlooker):
+    """Injection takes another code path, as in a joint model, but what is injected is not read."""
+
+    coupling = None
+
+    def predict(self, observation, seed, future="own", sampling=None):
+        given = super().predict(observation, seed, future)
+        return replace(given, actions=given.actions + 0.2 * isinstance(future, robotrial.Future))
 
 
 def declaring(model, coupling):
@@ -54,11 +65,11 @@ def users(tmp_path_factory):
         "user, says none": declaring(Watcher, "none"),
         "onlooker": Onlooker(),
         "onlooker, says sequential": declaring(Onlooker, "sequential"),
-        "onlooker, says nothing": declaring(Onlooker, None),
         "flincher": Flincher(),
+        "other sampler": OtherSampler(),
     }
     out = tmp_path_factory.mktemp("users") / "run"
-    return probed(out, models, axes=["future=action-only"], max_steps=12)[1]
+    return probed(out, models, axes=["future=action-only"], max_steps=8, trials=5)[1]
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +88,7 @@ def painters(tmp_path_factory):
         "onlooker": type("Skipper", (Onlooker,), {"supports": ("skip",)})(),
     }
     out = tmp_path_factory.mktemp("painters") / "run"
-    return probed(out, models, max_steps=16)
+    return probed(out, models, max_steps=16, trials=5)
 
 
 def test_a_perfect_imagination_has_no_error_and_beats_copying(planner):
@@ -151,8 +162,8 @@ def test_the_same_call_again_runs_and_probes_nothing(planner):
         ("user, says none", "uses_future", True),
         ("onlooker", "no_path", False),
         ("onlooker, says sequential", "no_effect", True),
-        ("onlooker, says nothing", "no_effect", False),
         ("flincher", "sensitive", False),
+        ("other sampler", "no_effect", False),
     ],
 )
 def test_the_verdict_comes_from_measurement_whatever_is_declared(users, name, verdict, lied):
@@ -223,7 +234,7 @@ def test_only_executed_steps_are_scored_with_a_users_finder_and_a_crossed_axis(t
         return {"thing": (frame == wams.RED).all(axis=-1)}
 
     axes = ["future=action-only", "blur=2"]
-    keys = {"action_steps": 2, "finder": finder, "axes": axes}
+    keys = {"action_steps": 2, "finder": finder, "axes": axes, "max_steps": 24}
     result = probed(tmp_path / "run", {"p": declaring(Planner, None)}, **keys)[1]["p"]
     assert {score.horizon for score in result.quality.scores} == {None, 1, 2}
     assert (result.quality.finder.name, result.quality.finder.objects) == ("finder", ("thing",))

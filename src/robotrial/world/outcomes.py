@@ -34,9 +34,10 @@ class Outcomes:
         alone = (each for each in self._conditions if each.axis == axis and not each.parts)
         return {each.level: self._success(each.name) for each in alone}
 
-    def action_quality(self) -> ActionQuality:
+    def action_quality(self, *, supported: bool) -> ActionQuality:
         if not (skipping := self.along("future").get("action-only")):
-            return ActionQuality(sentence="action-only inference is not supported.", modes=())
+            why = "was not among the levels run" if supported else "is not supported"
+            return ActionQuality(sentence=f"action-only inference {why}.", modes=())
         modes = (Modes(joint=self.nominal, action_only=skipping), *self._crossed())
         sentence = f"with action-only inference, {told_against(skipping, self.nominal)}."
         if crossed := modes[1:]:

@@ -119,7 +119,7 @@ class _Pass:
             offsets=profile.offsets,
             trials=len(self._trials),
             quality=quality,
-            actions=outcomes.action_quality(),
+            actions=outcomes.action_quality(supported="skip" in profile.abilities),
             causal=causal,
             efficiency=self._efficiency.result(),
             drift=self._drift.result(),

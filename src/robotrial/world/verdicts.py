@@ -9,6 +9,7 @@ from robotrial.core.probes import CausalUse, CausalVerdict, Intervention, Succes
 from robotrial.core.records import Finding
 from robotrial.world.causal import NEGLIGIBLE, CausalProbe
 from robotrial.world.outcomes import told_against
+from robotrial.world.tally import FEWEST_TRIALS
 
 _FOREIGN = ("donor", "masked", "shuffled", "true")
 
@@ -57,6 +58,12 @@ def _sentence(use: CausalUse, tried: Mapping[str, Intervention], nominal: Succes
         )
         return f"{opening}: {', and '.join(tests)} (to {NEGLIGIBLE:.0%} of their spread)."
     if use.verdict == "sensitive":
+        untestable = tried["donor"].status == "not_supported"
+        if not (untestable or (use.toward_donor and use.toward_donor.interval)):
+            return (
+                f"its actions change with its future ({', '.join(_changed(tried))}). Whether they "
+                f"follow a donor's takes {FEWEST_TRIALS} trials or more to tell."
+            )
         return (
             f"its actions change with its future ({', '.join(_changed(tried))}), but were not "
             "shown to follow a donor's, so this is sensitivity and may not be use."
