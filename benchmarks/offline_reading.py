@@ -6,6 +6,8 @@ The targets are twice LeRobot's best, and under 1 GB on a dataset ten times larg
 same LeRobot v3.0 folders, which repeat real AV1 videos from ROBOTRIAL_TEST_DATA. Our time includes
 opening, every metric and the report. LeRobot's is its steady rate in sequential order, after its
 workers have started, as uint8 frames and with no policy. Each measurement has its own process.
+LeRobot is several times faster with TorchCodec, which needs FFmpeg's shared libraries, than with
+PyAV: the output names the one that it used.
 """
 
 import argparse
@@ -79,7 +81,9 @@ def build(source, frames, root):
     }
     pd.DataFrame(episodes).to_parquet(root / "meta/episodes/chunk-000/file-000.parquet")
     features = {key: {"dtype": "float32", "shape": [SIZE], "names": None} for key in vectors}
-    features |= {k: {"dtype": str(v.dtype), "shape": [1], "names": None} for k, v in scalars.items()}
+    features |= {
+        k: {"dtype": str(v.dtype), "shape": [1], "names": None} for k, v in scalars.items()
+    }
     axes = ["height", "width", "channels"]
     features[CAMERA] = {"dtype": "video", "shape": [*shape, 3], "names": axes}
     info = {
@@ -160,7 +164,8 @@ def compare(name, folder, repeats):
     small, large = pairs[0][0], apart(ours, folder / f"{name}-10")
     print(
         f"{name}, {small['frames']:,} frames\n"
-        f"  robotrial offline  {statistics.median(us):7,.0f} frames/s  {small['megabytes']:.0f} MB\n"
+        f"  robotrial offline  {statistics.median(us):7,.0f} frames/s  "
+        f"{small['megabytes']:.0f} MB\n"
         f"  LeRobotDataset     {statistics.median(them):7,.0f} frames/s  "
         f"({peer['decoder']}, {peer['workers']} workers)\n"
         f"  ratio              {statistics.median(us) / statistics.median(them):7.2f}\n"

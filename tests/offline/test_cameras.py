@@ -43,6 +43,30 @@ def test_a_policy_that_ignores_its_cameras_is_caught_despite_a_perfect_fit(filme
     assert (alarms(blind), alarms(seeing)) == ({"ignores_cameras"}, set())
 
 
+def test_continuing_the_recorded_motion_wins_on_mse_and_is_caught_setting_off(tmp_path):
+    speeds = np.linspace(-1, 1, 8)
+    paths = [speed * np.arange(41.0)[:, None] for speed in speeds]
+    frames = [
+        np.full((40, 16, 16, 3), 128 + 70 * speed).round().astype(np.uint8) for speed in speeds
+    ]
+    episodes = [(path[:-1], path[1:]) for path in paths]
+
+    class Continues:
+        cameras, history = (), 2
+
+        def act(self, observation):
+            return 2 * observation.state - observation.history[0].state
+
+    def steers(observation):
+        return observation.state + (level(observation) - 128) / 70 + 0.15 * (-1) ** observation.step
+
+    stays, goes = score(write(tmp_path / "data", episodes, frames=frames), Continues(), steers)
+    assert stays.mse < goes.mse
+    assert stays.figures["opening_skill"].value == pytest.approx(0)
+    assert goes.figures["opening_skill"].value > 0.9
+    assert ("continues_motion" in alarms(stays), alarms(goes)) == (True, set())
+
+
 def test_frames_stay_in_step_when_episodes_are_decoded_in_pieces(filmed, monkeypatch):
     monkeypatch.setattr(read_ahead, "_BYTES", 16 * 16 * 3 * 40)
 

@@ -15,6 +15,8 @@ from robotrial.stats.resampling import ratio_interval
 
 _LARGE = 0.1
 """Of how far an episode travels or, for a target, of the dimension's standard deviation."""
+_GRAVE = 0.25
+_MUCH_OF_THE_ERROR = 0.1
 _MOST_NAMED = 3
 
 
@@ -56,10 +58,12 @@ def enter(sheet: Sheet, yardstick: Yardstick) -> list[Bias]:
     if flagged:
         told = [_describe(yardstick, at, biases[at], sizes[at]) for at in flagged[:_MOST_NAMED]]
         more = f"; and {len(flagged) - _MOST_NAMED} more" if flagged[_MOST_NAMED:] else ""
-        sheet.say(
-            "action_bias",
-            f"errs to one side: {'; '.join(told)}{more}. Check its normalisation statistics.",
-        )
+        # Any fitted policy leans a little somewhere, and feedback corrects that much.
+        dominant = values**2 > _MUCH_OF_THE_ERROR * tally.values("mse/dimension")
+        grave = ((sizes > _GRAVE) | dominant)[flagged].any()
+        advice = " Check its normalisation statistics." if grave else ""
+        said = f"errs to one side: {'; '.join(told)}{more}.{advice}"
+        sheet.say("action_bias", said, "warning" if grave else "note")
     return biases
 
 

@@ -20,6 +20,7 @@ from robotrial.offline import bias, cameras, fit, gripper, modes, rotations, ski
 from robotrial.offline.answers import Answers, Likelihood, Unreadable
 from robotrial.offline.futures import Futures
 from robotrial.offline.neighbours import Forks, Neighbours
+from robotrial.offline.opening import Opening
 from robotrial.offline.read_ahead import read_ahead
 from robotrial.offline.tally import Scored, Tally, spread
 from robotrial.offline.yardstick import Yardstick
@@ -50,6 +51,7 @@ class Paper:
 
     episodes: Sequence[Episode]
     yardstick: Yardstick
+    opening: Opening
     horizon: int
     samples: int
     seed: int
@@ -107,6 +109,11 @@ class Examination:
         if likelihood and likelihood.problem:
             script.tally.drop("nll")
             script.lacks("no_nll", "NLL", f"Its `log_prob` failed: {likelihood.problem}")
+        if self._loop.mapping.spec.cameras and not self._loop.cameras:
+            message = (
+                f"{script.record.name!r} takes no camera, so its fit rests on the state alone."
+            )
+            script.findings.append(Finding(code="no_camera", severity="note", message=message))
         if sampled := [script.sampled[key] for key in self._paper.sample if key in script.sampled]:
             self._second_pass(sampled)
         return script
@@ -139,6 +146,7 @@ class Examination:
         switches = list(gripper.switches(scored, yardstick))
         script.switches += switches
         script.tally.add(episode, gripper.sums(scored, yardstick, switches))
+        script.tally.add(episode, self._paper.opening.sums(scored))
         for measure in (fit, rotations, skill, bias):
             script.tally.add(episode, measure.sums(scored, yardstick))
         if episode.id in self._paper.sample:

@@ -23,7 +23,7 @@ _MOMENTS = 6
 """In each sampled episode."""
 _MEASURES: dict[str, tuple[str, Literal["lower", "higher"]]] = {
     "video_mse": ("Video MSE", "lower"),
-    "moving_video_mse": ("Video MSE where things move", "lower"),
+    "moving_video_mse": ("Moving-region video MSE", "lower"),
     "psnr": ("Video PSNR (dB)", "higher"),
     "ssim": ("Video SSIM", "higher"),
     "latent_mse": ("Latent MSE", "lower"),

@@ -15,7 +15,7 @@ from robotrial.core.offline import BASELINES, Leakage, OfflineResult
 from robotrial.core.records import Finding, Provenance
 from robotrial.core.words import counted
 from robotrial.datasets.leakage import Leaks
-from robotrial.offline import bias, cameras, fit, futures, gripper, modes, rotations, skill
+from robotrial.offline import bias, cameras, fit, futures, gripper, modes, opening, rotations, skill
 from robotrial.offline.examination import Paper, Script
 from robotrial.offline.tally import Sheet, Tally
 
@@ -46,7 +46,7 @@ class Marker:
 
     def mark(self, script: Script, inputs: str | None) -> Measured:
         yardstick, name = self.paper.yardstick, script.record.name
-        sheet = Sheet(name, tally := script.tally.among(self.episodes))
+        sheet = Sheet(name, tally := script.tally.among(self.episodes), findings=[*script.findings])
         frames = sum(script.frames[key] for key in self.episodes)
         errors = self._account_for_faults(sheet, script, frames)
         switches = [each for each in script.switches if each.episode in self.episodes]
@@ -57,11 +57,12 @@ class Marker:
         dimensions = tuple(fit.dimensions(sheet, yardstick, bias.enter(sheet, yardstick)))
         timings = gripper.enter(sheet, yardstick, switches)
         forks, leakage = modes.enter(sheet), self._leakage(sheet)
+        opening.enter(sheet)
         imagined = futures.enter(sheet, script.offsets)
         result = OfflineResult(
             subject=name,
             inputs=inputs,
-            findings=(*self.findings, *script.findings, *sheet.findings),
+            findings=(*self.findings, *sheet.findings),
             provenance=self.provenance,
             policy=name,
             record=script.record,

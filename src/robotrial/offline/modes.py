@@ -44,7 +44,7 @@ def enter(sheet: Sheet) -> Modes | None:
     tally = sheet.tally
     if (mse := tally.value("sample_mse")) is None:
         return None
-    sheet.enter("best_of_k", "Best-of-K MSE, sampled frames")
+    sheet.enter("best_of_k", "Best-of-K MSE, on a sample")
     sheet.enter("energy_score", "Energy score")
     modes = Modes(
         frames=int(tally.count("sample_frames")),
@@ -64,8 +64,7 @@ def enter(sheet: Sheet) -> Modes | None:
         sheet.findings.append(
             Finding(code="multimodal_actions", severity="warning", message=message)
         )
-        stays_put = any(each.code == "copies_state" for each in sheet.findings)
-        if (modes.between_modes or 0) > _MOSTLY and not stays_put:
+        if (modes.between_modes or 0) > _MOSTLY and not sheet.found("copies_state"):
             sheet.say(
                 "averages_modes",
                 f"goes midway between two demonstrated paths, where neither goes, at "

@@ -19,6 +19,7 @@ from robotrial.offline.examination import Examination, Paper, Script, draw_sampl
 from robotrial.offline.marking import Marker
 from robotrial.offline.material import MOST_FRAMES, Material, gather, left_out, open_sides
 from robotrial.offline.neighbours import Neighbours
+from robotrial.offline.opening import Opening
 from robotrial.offline.yardstick import Yardstick
 from robotrial.rollout.open_loop import NeedsEnvironment, OpenLoop
 from robotrial.rollout.provenance import gather_provenance
@@ -167,7 +168,8 @@ def _set_paper(
     known = (material if training is None else gather(training, MOST_FRAMES)).episodes
     yardstick = Yardstick(scored, known)
     sample = draw_sample(material.episodes, Neighbours(known, yardstick, horizon))
-    return Paper(material.episodes, yardstick, horizon, samples, seed, sample)
+    opening = Opening(known, yardstick, horizon)
+    return Paper(material.episodes, yardstick, opening, horizon, samples, seed, sample)
 
 
 def _examine(loop: OpenLoop, paper: Paper, material: Material, watcher: Watcher | None) -> Script:

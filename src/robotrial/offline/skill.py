@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from robotrial.core.offline import BASELINES, Figure, Segment
+from robotrial.core.spec import Array
 from robotrial.offline.tally import Scored, Sheet, Sum, Tally, squares
 from robotrial.offline.yardstick import Yardstick
 from robotrial.rollout.open_loop import usable_rows
@@ -53,6 +54,15 @@ def enter(sheet: Sheet) -> dict[str, Segment]:
     return found
 
 
+def skill_figure(label: str, ours: Array, theirs: Array) -> Figure:
+    """From each episode's squared error, and the baseline's."""
+    limits = ratio_interval(ours, theirs)
+    interval = limits and (1 - limits[1], min(1 - limits[0], 1))
+    return Figure(
+        label=label, value=1 - ours.sum() / theirs.sum(), interval=interval, better="higher"
+    )
+
+
 def _segment(tally: Tally, segment: str) -> Segment | None:
     ours, counts = tally.columns(f"policy/{segment}")
     if not counts.any():
@@ -63,13 +73,7 @@ def _segment(tally: Tally, segment: str) -> Segment | None:
             continue
         baselines[name] = mse
         if (theirs := tally.columns(f"{name}/{segment}")[0]).any():
-            limits = ratio_interval(ours, theirs)
-            skill[name] = Figure(
-                label=f"Skill against {words}",
-                value=1 - ours.sum() / theirs.sum(),
-                interval=limits and (1 - limits[1], min(1 - limits[0], 1)),
-                better="higher",
-            )
+            skill[name] = skill_figure(f"Skill against {words}", ours, theirs)
     share = counts.sum() / tally.count("policy/all")
     return Segment(share=share, mse=ours.sum() / counts.sum(), baselines=baselines, skill=skill)
 

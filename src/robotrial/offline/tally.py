@@ -153,6 +153,9 @@ class Sheet:
                 self.references[name] = reference
         return figure
 
+    def found(self, code: str) -> bool:
+        return any(each.code == code for each in self.findings)
+
     def say(
         self, code: str, predicate: str, severity: Literal["error", "warning", "note"] = "warning"
     ) -> None:

@@ -18,6 +18,7 @@ _DOUBTS = {
     "copies_state": "copies the state",
     "no_skill": "beats no trivial baseline",
     "ignores_cameras": "does not use its cameras",
+    "continues_motion": "may only continue the recorded motion",
     "averages_modes": "averages different paths",
     "gripper_timing": "mistimes the gripper",
     "action_bias": "errs to one side",
@@ -25,7 +26,15 @@ _DOUBTS = {
     "leaked_scene": "was scored on scenes of its training set",
 }
 _MAIN = (
-    *("skill", "normalised_mse", "rotation_error", "nll", "best_of_k", "energy_score"),
+    *(
+        "skill",
+        "opening_skill",
+        "normalised_mse",
+        "rotation_error",
+        "nll",
+        "best_of_k",
+        "energy_score",
+    ),
     *("gripper_f1", "gripper_timing", "moving_video_mse", "latent_mse"),
 )
 _MOST_COLUMNS = 4
@@ -51,7 +60,7 @@ def section(summary: Summary) -> Section | None:
 
 
 def _sentence(result: OfflineResult) -> str:
-    codes = {finding.code for finding in result.findings}
+    codes = {finding.code for finding in result.findings if finding.severity != "note"}
     where = "held-out episodes" if result.training else "what may be its training data"
     if doubts := [words for code, words in _DOUBTS.items() if code in codes]:
         listed = " and ".join(filter(None, (", ".join(doubts[:-1]), doubts[-1])))
@@ -98,10 +107,15 @@ def _errors(results: Sequence[OfflineResult]) -> Table:
     ]
     parts = [f"{key.title()} {first.segments[key].share:.0%}" for key in _parts(first)]
     split = f" ({first.dataset.split})" if first.dataset.split else ""
+    episodes = counted(first.episodes or 0, "episode")
+    intervals = (
+        f"95% intervals resample {episodes}."
+        if first.figures["mse"].interval
+        else f"With {episodes}, there are too few for an interval."
+    )
     caption = (
         f"{counted((first.frames or 0) + first.policy_errors, 'frame')} of {first.dataset.name}"
-        f"{split}, {counted(first.horizon, 'step')} ahead, in its own units. 95% intervals "
-        f"resample {counted(first.episodes or 0, 'episode')}, and need five."
+        f"{split}, {counted(first.horizon, 'step')} ahead, in its own units. {intervals}"
     )
     header = tuple(map(Cell, ("Policy", "MSE", *parts)))
     return Table("Offline action error", header, tuple(rows), caption)
@@ -147,7 +161,7 @@ def _figures(title: str, results: Sequence[OfflineResult], names: Sequence[str])
 
 def _reference(name: str) -> str:
     if name == "best_of_k":
-        return "the same with K = 1"
+        return "with K = 1"
     return "as recorded" if "roughness" in name else "by copying"
 
 
