@@ -97,15 +97,18 @@ class _Explanation:
     gain: float
 
 
-def check_actions(notes: Notes, fit: Fit, layout: Layout, certain: bool) -> bool:
-    """Returns whether the policy fits the data. Unless `certain`, nothing is an error."""
+def check_actions(notes: Notes, fit: Fit, layout: Layout, binding: Callable[[], bool]) -> bool:
+    """Returns whether the policy fits the data.
+
+    Another convention is an error only if the dataset's is `binding`.
+    """
     if len(fit.moments) < FEWEST_MOMENTS // 2 or not fit.moving.any():
         notes.skipped(ACTIONS, f"Needs {FEWEST_MOMENTS // 2} readable steps whose actions differ.")
         return False
     explanations, repaired = _explain(fit, layout)
     if explanations and fit.fits(repaired):
         for each in explanations:
-            _report(notes, fit, each, certain and len(fit.moments) >= FEWEST_MOMENTS)
+            _report(notes, fit, each, each.repair.whole or binding())
         for name in (COPYING, TIMING):
             notes.skipped(name, "Needs actions on the dataset's scale.")
         return False
@@ -159,10 +162,12 @@ def _explained(fit: Fit, repair: Repair) -> Array:
     return np.asarray(explained & fit.knows_more_than_state(values))
 
 
-def _report(notes: Notes, fit: Fit, found: _Explanation, certain: bool) -> None:
+def _report(notes: Notes, fit: Fit, found: _Explanation, binding: bool) -> None:
     dims, repair = found.dimensions, found.repair
     before, after = (float(fit.error(each)[dims].mean()) for each in (fit.predicted, found.values))
-    severity: Severity = "error" if certain and before > max(0.25, 5 * after) else "warning"
+    clear = len(fit.moments) >= FEWEST_MOMENTS and before > max(0.25, 5 * after)
+    severity: Severity = "error" if binding and clear else "warning"
+    doubt = "" if binding else " No replay showed that the environment takes the dataset's way."
     which = "" if len(dims) == fit.moving.sum() else f" in {_names(fit, dims)}"
     evidence = (
         f"Its actions{which} are {repair.cause}. Repairing that cuts the error on "
@@ -170,7 +175,7 @@ def _report(notes: Notes, fit: Fit, found: _Explanation, certain: bool) -> None:
         "data's spread."
     )
     picture = _scatter(fit, int(dims[fit.error(fit.predicted)[dims].argmax()]), found.values)
-    notes.found(ACTIONS, repair.code, severity, evidence, repair.fix(dims), picture)
+    notes.found(ACTIONS, repair.code, severity, evidence, repair.fix(dims) + doubt, picture)
 
 
 def _check_scale(notes: Notes, fit: Fit) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +10,7 @@ import PIL.Image
 
 from robotrial.checks.notes import Notes, Picture, Severity
 from robotrial.checks.pictures import side_by_side
-from robotrial.checks.variants import BGR, Variant, variants
+from robotrial.checks.variants import BGR, Change, Variant, variants
 from robotrial.core.spec import Array, Image
 
 _SIDE = 48
@@ -99,8 +99,12 @@ def check_camera(
     live: Mapping[str, Sequence[Image]],
     recorded: Sequence[Image],
     harmful: bool,
+    prefers: Callable[[Change], bool] = lambda _: False,
 ) -> None:
-    """`live` has every camera's frames. A mismatch is an error only if it is `harmful`."""
+    """`live` has every camera's frames. A mismatch is an error only if it is `harmful`.
+
+    `prefers` tells whether the policy does better on the dataset's frames after a change.
+    """
     name, pair = f"live camera {camera}", _Comparison(camera, live, recorded)
     grave: Severity = "error" if harmful else "warning"
     brightest, usual = (max(int(x.max()) for x in each) for each in (live[camera], recorded))
@@ -116,7 +120,11 @@ def check_camera(
         falls = f"from {pair.plain.least:.1f} to {repaired.least:.1f} grey levels"
         evidence = f"The live {camera} camera matches the dataset {best.when}: the difference falls"
         severity = grave if least < 1 / 3 and best.code != "image_cropped" else "warning"
-        notes.found(name, best.code, severity, f"{evidence} {falls}.", best.fix, pair.picture(best))
+        fix = best.fix
+        if harmful and best.code in ("image_flipped", BGR.code) and prefers(best.change):
+            severity = "note"
+            fix = "The policy does better on frames like the live ones, so it undoes that itself."
+        notes.found(name, best.code, severity, f"{evidence} {falls}.", fix, pair.picture(best))
     elif pair.colours_swapped():
         evidence = f"The live {camera} camera has the dataset's colours only {BGR.when}."
         notes.found(name, BGR.code, "warning", evidence, BGR.fix, pair.picture(BGR))

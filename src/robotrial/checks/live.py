@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from robotrial.checks.reactions import STATE, camera_input
 from robotrial.checks.sample import Demonstrations, table
 from robotrial.checks.stage import Live
 from robotrial.checks.states import LIVE_STATE, States, check_states
+from robotrial.checks.variants import Change
 from robotrial.core.errors import InputError
 from robotrial.core.policy import Observation
 from robotrial.core.spec import Array, Image
@@ -64,7 +65,13 @@ class Sides:
         return np.array([each.state for each in self.seen])
 
 
-def check_live(notes: Notes, sides: Sides, cameras: Sequence[str], used: Collection[str]) -> None:
+def check_live(
+    notes: Notes,
+    sides: Sides,
+    cameras: Sequence[str],
+    used: Collection[str] = (),
+    prefers: Callable[[str, Change], bool] = lambda *_: False,
+) -> None:
     """`cameras` are the dataset's, as mapped. Only inputs in `used` can give an error."""
     _check_rate(notes, sides)
     frames = {name: [each.images[name] for each in sides.seen] for name in sides.seen[0].images}
@@ -77,7 +84,8 @@ def check_live(notes: Notes, sides: Sides, cameras: Sequence[str], used: Collect
                 needs = f"its live name, one of {', '.join(frames)}, in the dataset's `cameras`"
             notes.skipped(f"live camera {camera}", f"Needs {needs}.")
         elif recorded := _first_frames(sides, camera):
-            check_camera(notes, twin, frames, recorded, camera_input(camera) in used)
+            harmful = camera_input(camera) in used
+            check_camera(notes, twin, frames, recorded, harmful, partial(prefers, camera))
         else:
             notes.skipped(f"live camera {camera}", "Needs readable frames in the dataset.")
     if (live := sides.live_states) is None:

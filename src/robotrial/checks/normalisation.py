@@ -132,13 +132,13 @@ def _blows_up(notes: Notes, name: str, vector: Vector, normalise: Callable[[Arra
     elif vector.side == "state":  # a column of zeros is padding, which nothing will disturb
         nudge = _NUDGE * np.maximum(np.abs(centre), 1) * values.any(axis=0)
         cases["after a change of a thousandth"] = centre + nudge
-    # Where a dimension moves widely, huge values mean other statistics rather than a tiny spread.
+    # Where a dimension moves widely, large values more likely mean other statistics.
     still = np.subtract(*np.quantile(values, [0.95, 0.05], axis=0)) < 10 * _NUDGE * (
         1 + abs(centre[0])
     )
     for where, rows in cases.items():
         sizes = np.nan_to_num(np.abs(normalise(rows)), nan=np.inf, posinf=np.inf)
-        wrong = np.flatnonzero((sizes.max(axis=0) > _BLOWN_UP) & (still | np.isinf(usual)))
+        wrong = np.flatnonzero((sizes.max(axis=0) > _BLOWN_UP) & (still | (usual > _BLOWN_UP**2)))
         if len(wrong):
             worst = int(wrong[sizes.max(axis=0)[wrong].argmax()])
             row = int(sizes[:, worst].argmax())
@@ -146,7 +146,7 @@ def _blows_up(notes: Notes, name: str, vector: Vector, normalise: Callable[[Arra
             notes.found(
                 name,
                 "normalisation_blows_up",
-                "error" if often and rows is vector.live else "warning",
+                "error" if often and where == next(iter(cases)) else "warning",
                 f"The {vector.side}'s {named(vector.names, wrong)} hardly varied in training, and "
                 f"blows up when normalised: {figure(rows[row, worst])} {where} becomes "
                 f"{figure(sizes[row, worst])} in size.",

@@ -26,6 +26,8 @@ class Notes:
 
     subject: str
     checked: Checked = field(default_factory=Checked)
+    mapped: bool = False
+    """Whether the subject has a mapping already."""
 
     def passed(self, name: str, evidence: str, picture: Picture | None = None) -> None:
         self._add(Check(name=name, outcome="pass", evidence=evidence), picture)
@@ -44,6 +46,8 @@ class Notes:
     ) -> None:
         self._add(Check(name=name, outcome=severity, evidence=evidence), picture)
         message = f"{self.subject}: {evidence} {fix}"
+        if self.mapped and fix.startswith("Add to"):
+            message += " If its mapping has such a step already, correct that one instead."
         self.checked.findings.append(Finding(code=code, severity=severity, message=message))
 
     @property

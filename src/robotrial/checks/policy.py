@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cache, partial
 
 from robotrial.checks import terms
 from robotrial.checks.actions import ACTIONS, Fit, check_actions
 from robotrial.checks.live import Sides, check_live, mapped_states, state_names, thinned
 from robotrial.checks.normalisation import Vector, check_normalisation
 from robotrial.checks.notes import Notes
-from robotrial.checks.reactions import check_reactions
-from robotrial.checks.sample import Demonstrations, Effort, ask
+from robotrial.checks.reactions import check_reactions, prefers
+from robotrial.checks.replay import reproduces
+from robotrial.checks.sample import Answers, Demonstrations, Effort, ask
 from robotrial.checks.stage import Live, Stage
+from robotrial.core.checks import Checked
 from robotrial.core.dataset import Dataset
 from robotrial.core.errors import InputError, PolicyFault
 from robotrial.core.records import PolicyRecord
@@ -84,8 +87,7 @@ class Examiner:
             whole = entry.model_copy(update={"mapping": mapping.steps})
             raw = self._one_way(whole, terms.as_recording_of(dataset, self.stage.spec), mapping)
         try:
-            certain = raw is not None or not terms.changes_actions(mapping.steps)
-            found = replace(self._one_way(converted, dataset, mapping, certain), to_dataset=mapping)
+            found = self._one_way(converted, dataset, mapping, to_dataset=mapping)
         except InputError:
             if raw is None:
                 raise
@@ -101,11 +103,14 @@ class Examiner:
         entry: PolicyEntry,
         dataset: Dataset,
         live_mapping: Mapping | None,
-        certain: bool = True,
+        to_dataset: Mapping | None = None,
     ) -> Examined:
-        notes, data = Notes(entry.name), self.data
+        data = self.data
         with OpenLoop(entry, dataset) as loop:
-            notes.checked.findings += loop.findings
+            record = loop.record.model_copy(
+                update={"mapping": (live_mapping or loop.mapping).steps}
+            )
+            notes = Notes(entry.name, Checked(findings=list(loop.findings)), bool(record.mapping))
             answers = ask(loop, data, self.effort)
             if answers.faults:
                 calls = len(answers.faults) + len(answers.moments)
@@ -115,27 +120,37 @@ class Examiner:
             if live_mapping and self.live:
                 sides = Sides(self.live, live_mapping, data, loop.mapping)
             self._check_normalisation(notes, loop, sides)
-            fits, error, used = False, math.inf, set[str]()
-            if answers.moments:
-                fit = Fit(data, answers.moments)
-                described = (
-                    terms.as_recording_of(dataset, self.stage.spec) if self.stage else dataset
-                )
-                assert described.spec.action is not None
-                fits = check_actions(notes, fit, described.spec.action, certain)
-                error = float(fit.error(fit.predicted).mean())
-                try:
-                    used = check_reactions(notes, loop, data, answers.probes)
-                except PolicyFault as fault:
-                    notes.skipped("reacts to its inputs", f"It failed on mixed inputs. {fault}")
-            else:
-                notes.skipped(ACTIONS, "Needs recorded steps that the policy answers.")
+            fits, error = self._check_actions(notes, answers, to_dataset)
+            try:
+                used = check_reactions(notes, loop, data, answers.probes)
+            except PolicyFault as fault:
+                notes.skipped("reacts to its inputs", f"It failed on mixed inputs. {fault}")
+                used = set()
             if sides:
-                check_live(notes, sides, loop.record.cameras or (), used if fits else ())
-            steps = live_mapping.steps if live_mapping else loop.record.mapping
-            return Examined(
-                notes, loop.record.model_copy(update={"mapping": steps}), True, fits, error
-            )
+                preference = partial(prefers, loop, data, answers.probes)
+                check_live(notes, sides, record.cameras or (), used if fits else (), preference)
+            return Examined(notes, record, True, fits, error, to_dataset)
+
+    def _check_actions(
+        self, notes: Notes, answers: Answers, to_dataset: Mapping | None
+    ) -> tuple[bool, float]:
+        """Whether the policy fits the data, and its error."""
+        if not answers.moments:
+            notes.skipped(ACTIONS, "Needs recorded steps that the policy answers.")
+            return False, math.inf
+        fit, stage, dataset = Fit(self.data, answers.moments), self.stage, self.data.dataset
+        layout = (terms.as_recording_of(dataset, stage.spec) if stage else dataset).spec.action
+        assert layout is not None
+
+        @cache
+        def binding() -> bool:
+            """A policy may rightly leave the dataset's convention for the environment's."""
+            if stage is None:
+                return True
+            mapping = to_dataset or build_mapping((), stage.spec)
+            return reproduces(stage, self.data, mapping, self.effort)
+
+        return check_actions(notes, fit, layout, binding), float(fit.error(fit.predicted).mean())
 
     def _check_normalisation(self, notes: Notes, loop: OpenLoop, sides: Sides | None) -> None:
         data, mapping = self.data, loop.mapping

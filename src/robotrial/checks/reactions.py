@@ -10,9 +10,10 @@ import numpy as np
 
 from robotrial.checks.actions import action_scale
 from robotrial.checks.notes import Notes, Severity
-from robotrial.checks.sample import Demonstrations
+from robotrial.checks.sample import Demonstrations, Moment
+from robotrial.core.errors import PolicyFault
 from robotrial.core.policy import Observation
-from robotrial.core.spec import Array
+from robotrial.core.spec import Array, Image
 from robotrial.rollout.open_loop import OpenLoop
 
 STATE, INSTRUCTION = "state", "instruction"
@@ -27,13 +28,13 @@ Swap = Callable[[Observation, Observation], Observation]
 @dataclass(frozen=True)
 class _Prober:
     loop: OpenLoop
-    probes: Sequence[tuple[Observation, Array]]
+    probes: Sequence[tuple[Observation, Moment]]
     scale: Array
 
     def chunks(self, shown: Sequence[Observation], seed: int = _SEED) -> list[Array]:
         """Each under its own moment's state, which a mapping may add to the action."""
         pairs = enumerate(zip(shown, self.probes, strict=True))
-        return [self.loop.predict(each, seed + 2 * n, state) for n, (each, (_, state)) in pairs]
+        return [self.loop.predict(each, seed + 2 * n, at.state) for n, (each, (_, at)) in pairs]
 
     def change(self, before: Sequence[Array], after: Sequence[Array]) -> float:
         gaps = [
@@ -47,7 +48,7 @@ def camera_input(camera: str) -> str:
 
 
 def check_reactions(
-    notes: Notes, loop: OpenLoop, data: Demonstrations, probes: Sequence[tuple[Observation, Array]]
+    notes: Notes, loop: OpenLoop, data: Demonstrations, probes: Sequence[tuple[Observation, Moment]]
 ) -> set[str]:
     """Returns the inputs that it was seen to use.
 
@@ -83,6 +84,29 @@ def check_reactions(
             code = f"policy_ignores_{name.split()[0]}"
             notes.found(check, code, severity, f"It ignores the {name}. {evidence}", fix)
     return used
+
+
+def prefers(
+    loop: OpenLoop,
+    data: Demonstrations,
+    probes: Sequence[tuple[Observation, Moment]],
+    camera: str,
+    change: Callable[[Image], Image],
+) -> bool:
+    """Whether it predicts the recorded actions clearly better from frames that were changed."""
+
+    def swap(own: Observation, _: Observation) -> Observation:
+        return replace(own, images={**own.images, camera: change(own.images[camera]).copy()})
+
+    prober, shown = _Prober(loop, probes, action_scale(data)), [each for each, _ in probes]
+    recorded = [moment.recorded()[None] for _, moment in probes]
+    try:
+        changed = prober.chunks([_all_steps(swap, each, each) for each in shown])
+        return prober.change(recorded, changed) < 0.8 * prober.change(
+            recorded, prober.chunks(shown)
+        )
+    except PolicyFault:
+        return False
 
 
 def _meaning(name: str, used: set[str], declares_cameras: bool) -> tuple[Severity, str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from time import process_time
 
@@ -20,6 +20,7 @@ from robotrial.core.environment import Environment
 from robotrial.core.errors import InputError, PolicyFault
 from robotrial.core.policy import Observation
 from robotrial.core.spec import Array, Layout
+from robotrial.core.user_code import explain
 from robotrial.core.words import counted
 from robotrial.rollout.open_loop import usable_rows
 from robotrial.transforms import Mapping
@@ -109,6 +110,13 @@ def _unbroken(episode: Episode) -> int:
     return int(np.sum(rows == np.arange(len(rows))))
 
 
+def reproduces(stage: Stage, data: Demonstrations, mapping: Mapping, effort: Effort) -> bool:
+    """Whether a few replays show that the environment takes the dataset's actions."""
+    notes = Notes("")
+    check_replay(notes, stage, data, mapping, replace(effort, replays=_FEWEST, seconds=0), False)
+    return notes.checked.checks[0].outcome == "pass"
+
+
 def check_replay(
     notes: Notes,
     stage: Stage,
@@ -132,8 +140,9 @@ def check_replay(
             if len(replays) >= _FEWEST and process_time() - begin > effort.seconds:
                 break
             replays.append(player.play(episode, _Attempt()))
-    except InputError as needs:
-        notes.skipped(REPLAY, str(needs))
+    except Exception as error:  # a simulator that fails is for the trials to account for
+        needs = isinstance(error, InputError)
+        notes.skipped(REPLAY, str(error) if needs else f"The environment failed: {explain(error)}")
         return
     if not replays:
         notes.skipped(REPLAY, "Needs an episode that begins with two readable steps.")
@@ -165,7 +174,7 @@ def _diagnose(
     best, drift, begin = _Attempt(), as_recorded.gaps[:_TRIED_STEPS].mean(), process_time()
     assert player.mapping.spec.action is not None
     for attempt in _attempts(player.data, player.mapping.spec.action) if before > 1 else ():
-        if drift < 0.1 or process_time() - begin > 2 * effort.seconds:
+        if drift < 0.1 or process_time() - begin >= 2 * effort.seconds:
             break
         if (found := player.play(first, attempt, _TRIED_STEPS).gaps.mean()) < drift:
             best, drift = attempt, found

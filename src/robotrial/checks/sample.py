@@ -101,8 +101,8 @@ class Moment:
 @dataclass
 class Answers:
     moments: list[Moment] = field(default_factory=list)
-    probes: list[tuple[Observation, Array]] = field(default_factory=list)
-    """A few of the observations, each with the dataset's own state."""
+    probes: list[tuple[Observation, Moment]] = field(default_factory=list)
+    """A few of the observations, each with its moment."""
     faults: list[PolicyFault] = field(default_factory=list)
 
 
@@ -140,4 +140,4 @@ def _answer(
         return
     answers.moments.append(Moment(episode, observation.step, chunk[0]))
     if keep:
-        answers.probes.append((observation, state))
+        answers.probes.append((observation, answers.moments[-1]))

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from time import perf_counter
@@ -17,6 +18,7 @@ from robotrial.core.environment import Environment, Start
 from robotrial.core.errors import InputError, unknown
 from robotrial.core.policy import Observation
 from robotrial.core.seeds import derive_seed
+from robotrial.core.user_code import explain
 from robotrial.envs import open_benchmark
 from robotrial.envs.robosuite.environment import Robosuite
 from robotrial.envs.robosuite.recorded import restore as restore_robosuite
@@ -53,7 +55,8 @@ class Stage:
         self._chosen = list(tasks or self._tasks)
         self._rig = Rig(benchmark)
         first = self._chosen[0]
-        self.spec = self._rig.probe(first, 0, partial(self._rig.reset, first))[0].spec
+        with self._blamed():
+            self.spec = self._rig.probe(first, 0, partial(self._rig.reset, first))[0].spec
 
     def close(self) -> None:
         self._rig.close()
@@ -80,13 +83,13 @@ class Stage:
         for number in range(min(effort.starts, len(episodes)) if paired else effort.starts):
             if number >= _FEWEST_STARTS and perf_counter() - begin > effort.seconds:
                 break
-            if paired:
-                seen.append(
-                    self._observe(self.task_of(episodes[number]) or "", _start(episodes[number]))
-                )
-            else:
-                task = tasks[number % len(tasks)]
-                seen.append(self._rig.probe(task, number, partial(self._observe, task), number))
+            with self._blamed():
+                if paired:
+                    episode = episodes[number]
+                    seen.append(self._observe(episode.task or tasks[0], _start(episode)))
+                else:
+                    task = tasks[number % len(tasks)]
+                    seen.append(self._rig.probe(task, number, partial(self._observe, task), number))
         return Live(seen, episodes, paired)
 
     def restore(self, episode: Episode) -> tuple[Environment, Track | None]:
@@ -106,6 +109,15 @@ class Stage:
         raise InputError(
             "Needs a run that robotrial exported, or an environment with `restore(episode)`."
         )
+
+    @contextmanager
+    def _blamed(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError:
+            raise
+        except Exception as error:
+            raise InputError(f"The environment {self.name} failed: {explain(error)}") from error
 
     def _observe(self, task: str, start: Start) -> Observation:
         env = self._rig.reset(task, start)[0]

@@ -98,7 +98,7 @@ def _check_environment(examiner: Examiner, examined: Sequence[Examined]) -> Note
     notes, plain = Notes(f"environment {stage.name}"), build_mapping((), stage.spec)
     if not any(each.ran for each in examined):
         sides = Sides(live, plain, data, build_mapping((), data.dataset.spec))
-        check_live(notes, sides, tuple(data.dataset.spec.cameras), ())
+        check_live(notes, sides, tuple(data.dataset.spec.cameras))
     mapping = next((each.to_dataset for each in examined if each.to_dataset), plain)
     harmful = any(each.fits and (each.to_dataset or plain) is mapping for each in examined)
     check_replay(notes, stage, data, mapping, examiner.effort, harmful)

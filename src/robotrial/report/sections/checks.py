@@ -11,6 +11,7 @@ from robotrial.core.words import counted
 from robotrial.report.blocks import Block, Details, Exhibit, Exhibits, Section
 from robotrial.report.table import Cell, Table, tabulate
 
+_MOST_UNFOLDED = 3
 _ALARMS = ("error", "warning")
 _COLUMNS = {
     "Errors": "error",
@@ -22,10 +23,10 @@ _COLUMNS = {
 
 
 def section(summary: Summary) -> Section | None:
-    """Beside trials, only the counts and the pictures of faults are left unfolded."""
+    """Beside trials, or with several policies, only counts and pictures of faults are unfolded."""
     if not (results := summary.checks):
         return None
-    alone = not (summary.results or summary.offline or summary.world)
+    alone = len(results) <= _MOST_UNFOLDED and not (summary.results or summary.offline)
     blocks: list[Block] = [
         _counts(results),
         _pictures("Evidence", results, alarms=True),
