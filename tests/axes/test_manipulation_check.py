@@ -83,6 +83,14 @@ def test_a_change_that_comes_late_is_waited_for():
     assert check.changed == {"motion": "the same actions lead elsewhere from step 21"}
 
 
+def test_a_level_arrives_as_it_was_declared_even_from_a_stored_run():
+    got = []
+    fitting = Fitting(Room, replace(lamp, apply=lambda _, level: got.append(level), levels=[2]))
+    assert isinstance(fitting.conditions[0].level, float)
+    fitting.reset()
+    assert [type(level) for level in got] == [int]
+
+
 def test_an_error_in_an_axis_is_shown_with_its_line():
     with pytest.raises(InputError, match=r"'lamp' raised ZeroDivisionError.*line \d+"):
         Fitting(Room, replace(lamp, apply=lambda setup, level: 1 / 0)).check()

@@ -5,6 +5,7 @@ import PIL.Image
 import polars as pl
 import pytest
 from axes.fittings import Room, looks, smudge
+from docs.test_examples import examples, output_of
 from running import cli, study, toy
 
 from robotrial.core.axes import AxisChecks
@@ -49,16 +50,16 @@ def test_a_perturbation_that_the_mapping_cuts_away_is_caught(tmp_path):
 
 def test_the_expert_controls_what_it_can_feel_and_tasks_without_a_level_are_named(tmp_path, opengl):
     keys = {"env_args": {"image_size": 32}, "tasks": ["pick-place", "open-drawer"], "trials": 1}
-    axes = ["noise=20", "size=3*negation=target"]
+    axes = ["noise=20", "size=3*chain=2"]
     run = study(tmp_path, "expert", env=tabletop, axes=axes, workers=2, **keys)
     control = run.trials.filter(policy=CONTROL)
     assert control["success"].all()
-    assert control["condition"].to_list().count("size 3 cm + negation target") == 1
+    assert control["condition"].to_list().count("size 3 cm + chain 2 goals") == 1
     assert "noise 20 grey levels" not in control["condition"]
     assert [each.control for each in run.policies] == [False, True]
     conditions = {each.name: each for each in read_manifest(tmp_path).conditions}
     assert conditions["size 3 cm"].tasks == ("pick-place",)
-    assert "Left out in part: size on open-drawer" in str(run.summary.findings)
+    assert "On open-drawer: size, size × chain." in str(run.summary.findings)
     assert all(effect.difference == 0 for effect in run.summary.effects)
 
 
@@ -93,3 +94,7 @@ def test_the_command_lists_what_is_supported_and_draws_it(tmp_path, opengl):
 def test_a_study_for_a_real_robot_is_sent_to_its_command(tmp_path):
     with pytest.raises(InputError, match="robotrial real"):
         study(tmp_path, real={})
+
+
+def test_the_manual_s_own_axes_pass_their_checks(tmp_path, opengl):
+    assert output_of(tmp_path, *examples("docs/axes.md")) == "[(0.3, 0.6), (5.0, 10.0)]\n"

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from functools import cache
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -27,35 +27,36 @@ def axes(
     *,
     sheet: Path | str | None = None,
     study: Study | Mapping[str, Any] | Path | str | None = None,
-    **keys: Any,
+    env_args: Mapping[str, Any] | None = None,
+    tasks: Sequence[str] | str | None = None,
+    paraphrases: Mapping[str, Sequence[str]] | None = None,
 ) -> AxisList:
     """Run the manipulation check of every level, with no policy and no trial.
 
         robotrial.axes("tabletop", ["camera", "lighting"], sheet="levels.png")
 
     Args:
-        env: As in `run`.
+        env, env_args, paraphrases: As in `run`.
         axis: As a study's `axes`. Default: the study's, or else all.
         sheet: A PNG file in which to draw each level's first frames beside the nominal ones.
         study: Supplies whatever is not given here.
-        keys: `env_args`, `tasks`, `paraphrases` or `workers`. Of a benchmark with more than four
-            tasks only the first is checked, unless `tasks` names some.
+        tasks: Default: all of a benchmark with up to four, and otherwise the first.
 
     Raises:
         InputError: An axis that was asked for cannot be varied, or fails its check.
     """
     if sheet is not None and Path(sheet).suffix.lower() != ".png":
         raise InputError(f"The contact sheet is a PNG file, so its name cannot be {sheet}.")
-    # Paraphrases are refused in a study that has no axes, so `all` cannot wait for the default.
-    asked = axis or (None if study is not None and "paraphrases" not in keys else "all")
-    whole = assemble_study(study, env=env, axes=asked, policies=["idle"], video="none", **keys)
-    whole = whole if whole.axes else assemble_study(whole, axes="all")
+    keys = {"env": env, "env_args": env_args, "tasks": tasks, "video": "none"}
+    assemble = partial(assemble_study, study, policies="idle" if study is None else None, **keys)
+    # The keys that go with axes would be refused in a study that has none of its own.
+    asked = axis or assemble(paraphrases={}, expert_control=True).axes or "all"
+    whole = assemble(axes=asked, paraphrases=paraphrases)
     with Crew(whole, whole.workers or min(default_workers(), _MOST_TASKS_UNASKED)) as crew:
         survey = survey_environment(crew)
-        tasks = [task.name for task in survey.tasks]
-        if not whole.tasks and len(tasks) > _MOST_TASKS_UNASKED:
-            tasks = tasks[:1]
-        sweep = check_axes(crew, tasks)
+        names = [task.name for task in survey.tasks]
+        every = whole.tasks or len(names) <= _MOST_TASKS_UNASKED
+        sweep = check_axes(crew, names if every else names[:1])
         found = tuple(_support(sweep))
         if sheet is not None:
             _write(Path(sheet), contact_sheet(_rows(crew, sweep, found)))

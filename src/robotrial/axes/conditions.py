@@ -92,7 +92,7 @@ def _number(axis: Axis, level: Level) -> float:
         raise InputError(f"A level of {axis.name} is a {kind}{span}{unit}, not {level!r}.")
     if number == axis.nominal:
         raise InputError(f"{axis.name} {number:g} is the nominal condition, which always runs.")
-    return int(number) if axis.whole else number
+    return number
 
 
 def _by_severity(axis: Axis, numbers: list[float]) -> list[float]:

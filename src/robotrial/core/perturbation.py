@@ -144,6 +144,8 @@ class Axis:
         for aspect in self.declared:
             if aspect not in get_args(Aspect):
                 raise unknown("aspect", aspect, get_args(Aspect)[:-1])
+        if isinstance(self.levels, str | float | int):
+            raise InputError(f"The levels of the axis {self.name!r} must be a list.")
         if not self.required:
             raise InputError(f"Say what the axis {self.name!r} `alters`, such as 'images'.")
         if self.family not in (None, *FAMILIES):

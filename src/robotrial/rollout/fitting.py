@@ -107,7 +107,12 @@ def _compared(
 ) -> InputCheck:
     (before, drawn_before), (after, drawn) = nominal, perturbed
     images = [n for n in after.images if not np.array_equal(before.images[n], after.images[n])]
-    lost = [] if images else [n for n in drawn if changed_share(drawn_before[n], drawn[n])]
+    # A level that is felt reaches the policy through the world, whatever its first frame shows.
+    lost = (
+        []
+        if images or condition.controlled
+        else [n for n in drawn if changed_share(drawn_before[n], drawn[n])]
+    )
     others = {
         "instruction": before.instruction != after.instruction,
         "state": not np.array_equal(before.state, after.state),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -46,23 +46,23 @@ class Sweep:
 
     def findings(self) -> list[Finding]:
         gone: dict[str, list[str]] = {}
-        partly: dict[str, list[str]] = {}
+        gaps: dict[tuple[str, ...], list[str]] = {}
         for axis in self.selection.descriptions:
-            if reason := self.why_left_out(axis):
-                if self.tasks_of(axis):
-                    partly.setdefault(reason, []).append(self._gaps(axis))
-                else:
-                    gone.setdefault(reason, []).append(axis)
-        notes = (
-            ("axes_left_out", "Left out", gone),
-            ("axes_on_some_tasks", "Left out in part", partly),
-        )
-        findings = [
-            Finding(code=code, severity="note", message=f"{lead}: {_by_reason(groups)}.")
-            for code, lead, groups in notes
-            if groups
-        ]
-        if unstable := dict.fromkeys(c.condition for c in self.checks if c.unstable):
+            if not self.tasks_of(axis):
+                gone.setdefault(self.why_left_out(axis) or "a part is left out", []).append(axis)
+                continue
+            for name, tasks in self._gaps(axis).items():
+                gaps.setdefault(tasks, []).append(name)
+        unstable = dict.fromkeys(each.condition for each in self.checks if each.unstable)
+        whole = "; ".join(f"{', '.join(axes)} ({reason})" for reason, axes in gone.items())
+        partly = " ".join(f"On {self._some(on)}: {', '.join(names)}." for on, names in gaps.items())
+        notes = {
+            "axes_left_out": whole and f"Left out: {whole}.",
+            "axes_on_some_tasks": partly
+            and f"Some levels are left out of some tasks ({CHECKS_FILE} says why). {partly}",
+        }
+        findings = [Finding(code=c, severity="note", message=m) for c, m in notes.items() if m]
+        if unstable:
             message = (
                 f"The physics blew up under {', '.join(unstable)}, with actions that it takes in "
                 "the nominal condition. Policy errors there may be the simulator's."
@@ -70,24 +70,31 @@ class Sweep:
             findings.append(Finding(code="axis_unstable", severity="warning", message=message))
         return findings
 
-    def _gaps(self, axis: str) -> str:
-        levels = [c.name for c in self.selection.conditions if c.axis == axis]
-        gaps: dict[str, list[str]] = {}
-        for check in self.checks:
-            if check.condition in levels and check.left_out:
-                gaps.setdefault(check.condition, []).append(check.task)
-        if len(gaps) == len(levels) and len(set(map(tuple, gaps.values()))) == 1:
-            gaps = {axis: gaps[levels[0]]}
-        return ", ".join(f"{name} on {_some(tasks)}" for name, tasks in gaps.items())
+    def _gaps(self, axis: str) -> dict[str, tuple[str, ...]]:
+        """The tasks that each level is left out on, or the axis if that is the same for all."""
+        runs = {each.name: each.tasks or self.tasks for each in self.conditions}
+        gaps = {
+            each.name: tuple(task for task in self.tasks if task not in runs.get(each.name, ()))
+            for each in self.selection.conditions
+            if each.axis == axis
+        }
+        if len(set(gaps.values())) == 1:
+            gaps = {axis: gaps.popitem()[1]}
+        return {name: tasks for name, tasks in gaps.items() if tasks}
+
+    def _some(self, tasks: tuple[str, ...]) -> str:
+        if tasks == self.tasks:
+            return "every task"
+        more = f" and {len(tasks) - _MOST_NAMES} more" if len(tasks) > _MOST_NAMES else ""
+        return ", ".join(tasks[:_MOST_NAMES]) + more
 
 
 def check_axes(crew: Crew, tasks: Sequence[str]) -> Sweep:
     """Refuses an axis that was asked for and cannot run."""
     selection: Selection = _call(crew.workers[0], "select_axes")
-    named = {str(c.axis) for c in selection.conditions if selection.is_named(c.axis)}
     # A pair with one part in the policy is the other part alone, as far as the environment goes.
-    acting = [c for c in selection.conditions if _acting(c) == list(c.parts or (c,))]
-    acting += [c for c in selection.conditions if 1 < len(_acting(c)) < len(c.parts)]
+    acting = [c for c in selection.conditions if len(_acting(c)) > bool(c.parts)]
+    named = {str(each.axis) for each in acting if selection.is_named(each.axis)}
     groups = [list(group) for _, group in groupby(acting, key=lambda each: each.axis)]
     shards = min(ceil(len(crew.workers) / len(tasks)), len(groups))
     jobs = [
@@ -96,17 +103,9 @@ def check_axes(crew: Crew, tasks: Sequence[str]) -> Sweep:
         for shard in range(shards)
     ]
     found = {(c.condition, c.task): c for part in _spread(crew, "check_levels", jobs) for c in part}
-    for condition in acting:
-        for task in tasks:
-            own = found[condition.name, task]
-            parts = [found[part.name, task] for part in _acting(condition) if condition.parts]
-            reason = next((part.left_out for part in parts if part.left_out), own.left_out)
-            if not reason and own.signature in [part.signature for part in parts]:
-                reason = _OVERRIDDEN
-            found[condition.name, task] = own.model_copy(update={"left_out": reason})
-    checks = tuple(found[condition.name, task] for condition in acting for task in tasks)
-    passed = _passed(selection.conditions, tasks, {k for k, c in found.items() if c.left_out})
-    sweep = Sweep(selection, tuple(tasks), passed, checks)
+    checks = tuple(_beside_its_parts(each, task, found) for each in acting for task in tasks)
+    failed = {(check.condition, check.task) for check in checks if check.left_out}
+    sweep = Sweep(selection, tuple(tasks), _passed(selection.conditions, tasks, failed), checks)
     _refuse_unmet(sweep, crew)
     return sweep
 
@@ -137,6 +136,18 @@ def never_reaches(check: InputCheck) -> str:
 
 def _acting(condition: Condition) -> list[Condition]:
     return [part for part in condition.parts or (condition,) if "policy_mode" not in part.changes]
+
+
+def _beside_its_parts(
+    condition: Condition, task: str, found: Mapping[tuple[str, str], LevelCheck]
+) -> LevelCheck:
+    """A pair runs only where each part does, and where it differs from each."""
+    own = found[condition.name, task]
+    parts = [found[part.name, task] for part in _acting(condition) if condition.parts]
+    reason = next((part.left_out for part in parts if part.left_out), own.left_out)
+    if not reason and own.signature in [part.signature for part in parts]:
+        reason = _OVERRIDDEN
+    return own.model_copy(update={"left_out": reason})
 
 
 def _passed(
@@ -192,13 +203,3 @@ def _call(worker: Process, method: str, *args: object) -> Any:
         return worker.call(method, *args)
     except (PolicyFault, RigFault) as fault:
         raise InputError(f"The axes could not be checked. {fault}") from None
-
-
-def _by_reason(groups: dict[str, list[str]]) -> str:
-    return "; ".join(f"{', '.join(names)} ({reason})" for reason, names in groups.items())
-
-
-def _some(names: Iterable[str]) -> str:
-    names = list(names)
-    more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
-    return " / ".join(names[:_MOST_NAMES]) + more

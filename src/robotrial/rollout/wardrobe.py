@@ -69,7 +69,8 @@ class Wardrobe:
                         f"The axis {part.axis!r} was a Python object, so its trials cannot be set "
                         "up again. Give it as FILE.py:NAME, or run the study with --video all."
                     )
-                found.append((self.catalogue[0][part.axis], part.level))
+                axis = self.catalogue[0][part.axis]
+                found.append((axis, _as_declared(axis, part.level)))
         # A goal is about things where they stand, and a paraphrase about the goal.
         return sorted(
             found, key=lambda each: [a not in each[0].declared for a in ("start", "goal")]
@@ -142,6 +143,11 @@ class Wardrobe:
             if self._instructions[other] not in ("", own):
                 return self._instructions[other]
         return None
+
+
+def _as_declared(axis: Axis, level: Any) -> Any:
+    """A condition holds 2 as 2.0, with which an axis could not count."""
+    return next((own for own in axis.levels if own == level), int(level) if axis.whole else level)
 
 
 def _apply(axis: Axis, level: Any, setup: Setup) -> None:

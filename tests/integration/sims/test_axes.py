@@ -45,6 +45,7 @@ def test_another_robosuite_arm_keeps_the_spec_and_the_objects_places():
     for condition in (None, 0, 1):
         env = fitting.reset(condition).env
         cube, hand = env.raw()["cube_pos"], env.state()[:3]
+        assert env.state()[3] == pytest.approx(1, abs=0.02)  # pointing down, with one sign
         for _ in range(3):
             env.step(np.array([0, 0, 1, 0, 0, 0, -1.0]))
         seen.append((len(env.raw()["robot0_joint_pos_cos"]), cube, (env.state()[:3] - hand)[2]))

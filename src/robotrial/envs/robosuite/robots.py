@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from robotrial.core.errors import InputError
-from robotrial.core.perturbation import Axis
+from robotrial.core.perturbation import Axis, Setup
 from robotrial.core.randomness import globals_restored
 from robotrial.envs.options import one_of
 
@@ -32,6 +32,8 @@ _CONTROLLERS: dict[str, dict[str, object]] = {
 }
 _JOINTS = {"UR5e": 6}
 """Of the arms that do not have seven."""
+_NEGATED = ("Kinova3", "UR5e")
+"""The arms whose chain of joints gives the hand's quaternion the other sign."""
 _WITH_A_TOOL = ("Wipe", "TwoArmPegInHole")
 _LEVELS = 3
 
@@ -95,6 +97,7 @@ class Robot:
         return (
             Axis(
                 "arm",
+                self._keep_quaternion_sign,
                 levels=others[:_LEVELS],
                 choices=others[_LEVELS:],
                 alters="start",
@@ -111,6 +114,15 @@ class Robot:
                 about="the operational-space controller with another stiffness or damping",
             ),
         )
+
+    def _keep_quaternion_sign(self, setup: Setup, arm: str) -> None:
+        """q and −q are one rotation, but not to a network."""
+        if (arm in _NEGATED) != (self.arm in _NEGATED):
+            layout = setup.env.spec.state
+            signs = np.ones(layout.size)
+            for part, place in layout.slices():
+                signs[place] = -1 if part.name.endswith("eef_quat") else 1
+            setup.filter_state(lambda state: state * signs)
 
 
 def _reset_drawing(
