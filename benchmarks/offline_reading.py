@@ -28,7 +28,7 @@ SOURCES = {"96x96": ("lerobot_v30_pusht", 25_000), "640x480": ("lerobot_v21_g1_r
 CAMERA = "observation.images.front"
 SIZE, HORIZON, BATCH = 7, 8, 32
 LONGEST_EPISODE = 200
-WORKERS = (0, 1, 2, 3)
+WORKERS = (3, 2, 1, 0)  # 0 comes last: workers would inherit its open decoder, and fail
 SECONDS = 3
 
 

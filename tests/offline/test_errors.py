@@ -154,10 +154,10 @@ def test_a_policys_faults_are_counted_and_shown(paths):
     def fails(chunk, episode, row):
         if row == 3:
             raise KeyError("wrist")
-        return {4: chunk * np.nan, 5: chunk[:1], 6: chunk[:, :1]}.get(row, chunk)
+        return {4: chunk * np.nan, 5: chunk[:1], 6: chunk[:, :1], 7: chunk * 1e200}.get(row, chunk)
 
     [result] = score(paths, Oracle(EPISODES, 2, fails))
-    assert (result.policy_errors, result.mse, alarms(result)) == (32, 0, {"policy_errors"})
+    assert (result.policy_errors, result.mse, alarms(result)) == (40, 0, {"policy_errors"})
     assert "step 3: KeyError" in message(result, "policy_errors")
     with pytest.raises(InputError, match="failed at every frame"):
         score(paths, lambda observation: 1 / 0)

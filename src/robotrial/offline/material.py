@@ -99,6 +99,12 @@ def _findings(
     broken = sum(each.length for each in episodes) - int(padded) - frames
     if problems:
         yield left_out(name, problems)
+    if flaws := dataset.findings:
+        message = (
+            f"Reading {name} turned up {counted(len(flaws), 'problem')}, which `robotrial check` "
+            f"lists. The first: {flaws[0].message}"
+        )
+        yield Finding(code="dataset_has_findings", severity="note", message=message)
     if broken:
         message = f"Left out, for NaN or infinite values: {counted(broken, 'frame')} of {name}."
         yield Finding(code="frames_not_scored", severity="warning", message=message)

@@ -29,6 +29,8 @@ from robotrial.rollout.vetting import PROBES, check_spec, vet
 from robotrial.transforms import build_mapping
 
 _BATCH = 32
+_LARGEST = 1e40
+"""Beyond any float32, and its error can still be squared twice."""
 _EPISODES_SEARCHED = 1000
 
 
@@ -216,6 +218,8 @@ class OpenLoop:
         assert layout is not None
         if problem := shape_problem(chunk, layout.size):
             return PolicyFault(problem)
+        if np.abs(chunk).max() > _LARGEST:
+            return PolicyFault(f"The policy's action has values beyond {_LARGEST:g}.")
         if not self.mapping.chain:
             return chunk
         later = states[np.minimum(np.arange(len(chunk)), len(states) - 1)]
