@@ -20,7 +20,9 @@ from checks.planted import (
 )
 
 from robotrial.checks import actions
-from robotrial.checks.notes import Picture
+from robotrial.checks.fit import Fit
+from robotrial.checks.notes import Notes, Picture
+from robotrial.checks.sample import Moment
 
 
 @pytest.fixture(autouse=True)
@@ -76,6 +78,25 @@ def test_no_cause_is_invented_for_untrained_weak_or_very_noisy_policies(load, na
     weak = Recall(data, lambda action, _: mean + 0.4 * (action - mean), noise=1.2)
     for policy in (weak, Recall(data, noise=3)):
         assert set(alarms(examine(data, policy))) <= {"policy_does_not_fit"}
+
+
+@pytest.mark.parametrize("name", [G1, GR1])
+def test_no_cause_is_invented_for_a_learner_on_the_few_episodes_it_has_not_seen(load, name):
+    data = load(name)
+    for seed in range(4):
+        draw = np.random.default_rng(seed)
+        episodes = [data.episodes[i] for i in draw.permutation(len(data.episodes))]
+        states, targets = (
+            np.vstack([getattr(e, key) for e in episodes[2:]]) for key in ("state", "action")
+        )
+        moments = [
+            Moment(e, row, targets[np.abs(states - e.state[row]).sum(axis=1).argmin()])
+            for e in episodes[:2]
+            for row in draw.choice(e.length, 16)
+        ]
+        notes = Notes("learner")
+        actions.check_actions(notes, Fit(data, moments), data.dataset.spec.action, lambda: True)
+        assert set(alarms(notes.checked)) <= {"policy_does_not_fit"}
 
 
 def test_a_constant_policy_does_not_fit_and_ignores_its_state(load):

@@ -1,92 +1,27 @@
 """Whether a policy's actions are on the data's scale, and which repair explains them if not.
 
 A cause is named only where its repair does what a weak, noisy or untrained policy gives no
-repair the chance to do. Errors are mean squares in units of each dimension's variance.
+repair the chance to do.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
+from robotrial.checks.fit import Fit
 from robotrial.checks.notes import Notes, Picture, Severity, figure, named, span
 from robotrial.checks.pictures import chart
 from robotrial.checks.repairs import Repair, repairs
-from robotrial.checks.sample import FEWEST_MOMENTS, Demonstrations, Moment
+from robotrial.checks.sample import FEWEST_MOMENTS
 from robotrial.core.spec import Array, Layout
 
 ACTIONS, COPYING, TIMING = "action scale", "copies the state", "action timing"
 
-_FITS = 0.85
-"""Of the error that the same answers have at the wrong moments."""
 _LONGEST_SHIFT = 10
 _TINY = 1e-12
-
-
-class Fit:
-    """Predicted against recorded first actions."""
-
-    def __init__(self, data: Demonstrations, moments: Sequence[Moment]) -> None:
-        self.data, self.moments = data, moments
-        self.predicted = np.array([each.predicted for each in moments])
-        self.recorded = np.array([each.recorded() for each in moments])
-        self.states = np.array([each.state for each in moments])
-        self.scale = action_scale(data)
-        self.moving = self.recorded.std(axis=0) > 0.2 * self.scale
-        self.followed = data.readings >= 0
-        self.copy = np.zeros_like(self.recorded)
-        self.copy[:, self.followed] = self.states[:, data.readings[self.followed]]
-
-    def squares(self, values: Array) -> Array:
-        return np.asarray(((values - self.recorded) / self.scale) ** 2)
-
-    def error(self, values: Array) -> Array:
-        return np.asarray(self.squares(values).mean(axis=0))
-
-    def overall(self, values: Array) -> float:
-        return float(self.error(values)[self.moving].mean())
-
-    def against_chance(self, values: Array, change: Callable[[Array], Array] = np.array) -> Array:
-        """The error, as a share of what the same answers give at other moments."""
-        rolls = (np.roll(values, len(values) * part // 6, axis=0) for part in range(1, 6))
-        chance = np.mean([self.error(change(rolled)) for rolled in rolls], axis=0)
-        return np.asarray(self.error(change(values)) / (chance + _TINY))
-
-    def fits(self, values: Array) -> bool:
-        return bool(np.minimum(self.against_chance(values), 1.2)[self.moving].mean() < _FITS)
-
-    def slope(self, values: Array) -> Array:
-        return _slope(self.recorded, values)
-
-    def calibrated(self, values: Array) -> Array:
-        """Each dimension under the best straight line."""
-        centred = values - values.mean(axis=0)
-        return np.asarray(centred * _slope(values, self.recorded) + self.recorded.mean(axis=0))
-
-    def knows_more_than_state(self, values: Array) -> Array:
-        """Any function of the state resembles an absolute target, even an untrained network's."""
-        ours, theirs = (
-            each - each.mean(axis=0) - _slope(self.copy, each) * (self.copy - self.copy.mean(0))
-            for each in (values, self.recorded)
-        )
-        lead = _slope(ours, theirs) * ours.std(axis=0) / (theirs.std(axis=0) + _TINY)
-        telling = lead > max(0.4, 3.5 / np.sqrt(len(values)))
-        return np.asarray(
-            ~self.followed | telling | (self.error(values) < 1.3 * self.error(self.copy))
-        )
-
-
-def action_scale(data: Demonstrations) -> Array:
-    """Each dimension's spread, with a floor for those that hardly move."""
-    spread = data.actions.std(axis=0)
-    return np.asarray(np.maximum(spread, max(1e-3 * spread.max(), _TINY)))
-
-
-def _slope(x: Array, y: Array) -> Array:
-    centred = x - x.mean(axis=0)
-    return np.asarray(np.mean(centred * (y - y.mean(axis=0)), axis=0) / (x.var(axis=0) + 1e-30))
 
 
 @dataclass(frozen=True)
@@ -106,16 +41,26 @@ def check_actions(notes: Notes, fit: Fit, layout: Layout, binding: Callable[[], 
         notes.skipped(ACTIONS, f"Needs {FEWEST_MOMENTS // 2} readable steps whose actions differ.")
         return False
     explanations, repaired = _explain(fit, layout)
-    if explanations and fit.fits(repaired):
+    if explanations and _all_is_well(fit, repaired):
         for each in explanations:
             _report(notes, fit, each, each.repair.whole or binding())
         for name in (COPYING, TIMING):
             notes.skipped(name, "Needs actions on the dataset's scale.")
         return False
-    fits = _check_scale(notes, fit)
-    copies = _check_copying(notes, fit)
-    _check_timing(notes, fit, copies)
-    return fits
+    if _check_copying(notes, fit):
+        notes.skipped(TIMING, "A copy of the state lags by itself.")
+    elif _check_timing(notes, fit):
+        notes.skipped(ACTIONS, "Needs actions that are in step with the dataset's.")
+        return False
+    return _check_scale(notes, fit)
+
+
+def _all_is_well(fit: Fit, repaired: Array) -> bool:
+    """Among many dimensions of a poor policy, some repair suits a few by chance."""
+    rest = fit.moving & (repaired == fit.predicted).all(axis=0)
+    if 2 * rest.sum() >= fit.moving.sum() and not fit.fits(repaired, rest):
+        return False
+    return fit.fits(repaired) and bool(np.median(fit.error(repaired)[fit.moving]) < 1)
 
 
 def _explain(fit: Fit, layout: Layout) -> tuple[list[_Explanation], Array]:
@@ -147,7 +92,8 @@ def _explained(fit: Fit, repair: Repair) -> Array:
     """Which dimensions the repair accounts for."""
     values = repair.apply(fit.predicted)
     before, after = fit.error(fit.predicted), fit.error(values)
-    if repair.whole and (after > 1.5 * before + 0.01)[fit.moving].mean() > 0.25:
+    spoils = (after > 1.5 * before + 0.01)[fit.moving].mean() > 0.25
+    if repair.whole and (spoils or fit.overall(fit.predicted) < 1.5 * fit.overall(values)):
         return np.zeros(len(before), dtype=bool)
     drops = np.sqrt(fit.squares(fit.predicted)) - np.sqrt(fit.squares(values))
     sure = drops.mean(axis=0) > 3 * drops.std(axis=0) / np.sqrt(len(drops))
@@ -188,6 +134,8 @@ def _check_scale(notes: Notes, fit: Fit) -> bool:
     follows = (fit.error(line) < 0.25) & (slope > 0) & fit.knows_more_than_state(line)
     bias = np.abs(np.mean(fit.predicted - fit.recorded, axis=0)) / fit.scale
     off = fit.moving & follows & ((slope < 0.3) | (slope > 1.5) | (bias > 0.5))
+    if 2 * off.sum() < fit.moving.sum():  # a learner misses a few dimensions of a few episodes
+        off &= (slope > 3) & (errors > 4) | (bias > 3)
     measured = f"error on {len(fit.moments)} recorded steps"
     size = f"{_spreads(fit.overall(fit.predicted))} of the data's spread"
     if off.any() and fit.fits(np.where(off, line, fit.predicted)):
@@ -223,6 +171,7 @@ def _check_scale(notes: Notes, fit: Fit) -> bool:
 
 
 def _check_copying(notes: Notes, fit: Fit) -> bool:
+    """Returns whether it copies the state."""
     lead = fit.error(fit.copy)
     dims = fit.followed & fit.moving & (lead > 1e-6)
     if not dims.any():
@@ -246,10 +195,8 @@ def _check_copying(notes: Notes, fit: Fit) -> bool:
     return True
 
 
-def _check_timing(notes: Notes, fit: Fit, copies: bool) -> None:
-    if copies:
-        notes.skipped(TIMING, "A copy of the state lags by itself.")
-        return
+def _check_timing(notes: Notes, fit: Fit) -> bool:
+    """Returns whether the actions are shifted."""
     # A policy that stays part of the way at the state also resembles earlier actions.
     lead = fit.recorded - fit.copy
     share = np.sum((fit.predicted - fit.copy) * lead, axis=0) / (np.sum(lead**2, axis=0) + 1e-30)
@@ -269,7 +216,7 @@ def _check_timing(notes: Notes, fit: Fit, copies: bool) -> None:
         notes.passed(
             TIMING, f"No shift of up to {_LONGEST_SHIFT} steps fits much better than none."
         )
-        return
+        return False
     steps = f"{abs(shift)} step{'s' * (abs(shift) > 1)} {'later' if shift > 0 else 'earlier'}"
     notes.found(
         TIMING,
@@ -279,6 +226,7 @@ def _check_timing(notes: Notes, fit: Fit, copies: bool) -> None:
         f"spread against those, and {_spreads(fit.overall(fit.predicted))} with no shift.",
         "Check which row training paired with each observation, and where the chunk is cut.",
     )
+    return True
 
 
 def _names(fit: Fit, dimensions: Array | list[int]) -> str:

@@ -39,6 +39,7 @@ def chart(
         axes.plot(x, y, style if index else "-", color=_COLOURS[index], label=name, markersize=4)
     axes.set_xlabel(across, parse_math=False)
     axes.set_ylabel(up, parse_math=False)
+    axes.locator_params(nbins=5)
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False, fontsize="small")
     png = io.BytesIO()

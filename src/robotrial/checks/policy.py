@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 from robotrial.checks import terms
-from robotrial.checks.actions import ACTIONS, Fit, check_actions
+from robotrial.checks.actions import ACTIONS, check_actions
+from robotrial.checks.fit import Fit
 from robotrial.checks.live import Sides, check_live, mapped_states, state_names, thinned
 from robotrial.checks.normalisation import Vector, check_normalisation
 from robotrial.checks.notes import Notes

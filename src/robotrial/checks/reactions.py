@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from robotrial.checks.actions import action_scale
+from robotrial.checks.fit import action_scale
 from robotrial.checks.notes import Notes, Severity
 from robotrial.checks.sample import Demonstrations, Moment
 from robotrial.core.errors import PolicyFault

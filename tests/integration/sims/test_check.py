@@ -8,6 +8,7 @@ import pytest
 from checks.planted import PATIENT, PUSHT, Sighted, alarms, demonstrations, edited, examine
 
 import robotrial
+from robotrial.checks import suite
 from robotrial.checks.notes import Notes
 from robotrial.checks.replay import check_replay
 from robotrial.checks.stage import Stage
@@ -31,7 +32,11 @@ def replay(data, env="pusht", effort=PATIENT):
     return notes.checked
 
 
-def test_human_demonstrations_replay_and_a_copy_of_the_state_is_flagged(data, tmp_path):
+def test_human_demonstrations_replay_and_a_copy_of_the_state_is_flagged(
+    data, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(suite, "FULL", dataclasses.replace(suite.FULL, seconds=600))
+
     def copy(seen):
         return seen.state[:2]
 

@@ -29,7 +29,7 @@ def section(summary: Summary) -> Section | None:
     alone = len(results) <= _MOST_UNFOLDED and not (summary.results or summary.offline)
     blocks: list[Block] = [
         _counts(results),
-        _pictures("Evidence", results, alarms=True),
+        _pictures("What was found", results, alarms=True),
         *(map(_brief, results) if alone else ()),
         Details("Every check, with its evidence", [_whole(result) for result in results]),
         Details("Live frames beside the dataset's", [_pictures("", results, alarms=False)]),
@@ -43,7 +43,7 @@ def _verdict(results: Sequence[CheckResult]) -> str:
     alarms = " and ".join(counted(found[kind], kind) for kind in _ALARMS if found[kind])
     made = counted(outcomes.total() - outcomes["skipped"], "check")
     skipped = f"; {outcomes['skipped']} more could not be made" if outcomes["skipped"] else ""
-    return f"{made} of the data and pipeline gave {alarms or 'no error or warning'}{skipped}."
+    return f"{made} gave {alarms or 'no error or warning'}{skipped}."
 
 
 def _counts(results: Sequence[CheckResult]) -> Table:
