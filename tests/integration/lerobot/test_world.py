@@ -1,5 +1,6 @@
 """Fast-WAM and LingBot-VA: LeRobot's real classes at a tiny size, with random weights."""
 
+import shutil
 import string
 from contextlib import closing
 from dataclasses import replace
@@ -15,6 +16,7 @@ from lerobot.policies.fastwam.configuration_fastwam import (
 from lerobot.policies.fastwam.wan import components
 from numpy.testing import assert_allclose, assert_array_equal
 
+import robotrial
 from robotrial.api.serve import serving
 from robotrial.core.errors import InputError
 from robotrial.core.seeds import derive_seed
@@ -227,6 +229,24 @@ def test_lingbot_gives_lerobots_actions_whatever_is_predicted_between(tmp_path, 
     assert_allclose(play(policy, seen, act_among_predictions), expected, atol=1e-3)
 
 
+def test_lingbot_can_predict_within_a_chunk_and_forgets_that_it_did(lingbot):
+    policy, seen = opened(lingbot), episode(12 + 4 * 16 + 2, SPEC)
+    observe, between = policy.observe, {}
+
+    def observe_and_predict(observation, executed):
+        observe(observation, executed)
+        if observation.step in (8, 20, 68):
+            between[observation.step] = policy.predict(observation, 0).actions
+
+    policy.observe = observe_and_predict
+    assert_allclose(play(policy, seen), own_path(lingbot, seen), atol=1e-3)
+    seen[18] = episode(19, SPEC, seed=1)[18]  # a frame of the unfinished chunk
+    before = between[20]
+    policy.reset(SEED)
+    play(policy, seen[:21])
+    assert np.abs(between[20] - before).max() > 1e-3
+
+
 def test_lingbot_driven_by_predict_remembers_the_executed_actions(lingbot):
     policy, seen = opened(lingbot), episode(12 + 16 + 2, SPEC)
     actions = play(policy, seen, lambda o: policy.predict(o, derive_seed(SEED, o.step)).actions)
@@ -297,7 +317,7 @@ def test_what_cannot_be_honoured_is_refused(fastwam, lingbot):
     with pytest.raises(InputError, match=r"\(8, 48, 2, 4\).*\(12, 48, 2, 4\)"):
         ling.predict(seen[0], 0, future)
     play(ling, seen)
-    with pytest.raises(InputError, match="5 steps into a chunk of 12"):
+    with pytest.raises(InputError, match="groups of 4, so it cannot be asked at step 5"):
         ling.act(seen[-1])
 
 
@@ -310,3 +330,43 @@ def test_lingbot_gives_the_same_through_a_server(lingbot):
             results.append(policy.predict(seen[-1], 1))
     assert_array_equal(*(each.actions for each in results))
     assert_array_equal(*(each.future.images["front"] for each in results))
+
+
+def probed(policy, out, steps, future):
+    summary = robotrial.world(
+        env="tabletop:pick-place",
+        env_args={"image_size": SIDE},
+        policy=policy,
+        axes=[f"future={future}", "video_steps=1", "action_steps=1"],
+        trials=2,
+        max_steps=steps,
+        workers=1,
+        out=out,
+        progress=False,
+    )
+    [result] = summary.world
+    return result.causal, {each.treatment: each for each in result.causal.interventions}
+
+
+def test_the_probes_report_fastwam_as_having_no_path_by_design(
+    fastwam, wan, tmp_path, monkeypatch, opengl
+):
+    # A worker process finds the video encoder under its name on the hub.
+    cached = tmp_path / "hub" / "models--Wan-AI--Wan2.2-TI2V-5B-Diffusers"
+    shutil.copytree(wan, cached / "snapshots" / ("0" * 40))
+    (cached / "refs").mkdir()
+    (cached / "refs" / "main").write_text("0" * 40)
+    monkeypatch.setenv("HF_HUB_CACHE", str(cached.parent))
+    causal, tried = probed(f"lerobot:{fastwam}", tmp_path / "run", 17, "action-only")
+    assert causal.verdict == "no_path"
+    assert "no path by design" in causal.sentence
+    assert "joint and action-only actions are equal" in causal.sentence
+    assert tried["action-only"].largest < 1e-4 < 0.1 < causal.seed_spread.value
+    assert tried["donor"].status == "not_supported"
+
+
+def test_the_probes_can_inject_into_lingbot(lingbot, tmp_path, opengl):
+    _, tried = probed(opened(lingbot), tmp_path / "run", 37, "donor")
+    assert tried["own"].largest == 0 < tried["masked"].largest
+    assert tried["donor"].change.value > 0
+    assert tried["action-only"].status == "not_supported"

@@ -24,10 +24,10 @@ from robotrial.policies.world_arguments import check_later, check_mode, latent_o
 
 
 class LingBot(VideoCheckpoint):
-    """It is asked when a chunk has run out, and at no other step.
+    """Its memory is of whole chunks, counted from the trial's start, whenever it is asked.
 
-    A chunk of `act` enters its memory as predicted, as in LeRobot. A chunk of `predict` leaves no
-    trace, so the actions that `observe` reports enter in its place.
+    The actions of `act` enter that memory as predicted, as in LeRobot. Those of `predict` leave no
+    trace, so the ones that `observe` reports enter in their place.
     """
 
     stateless = False
@@ -51,21 +51,24 @@ class LingBot(VideoCheckpoint):
         self._memory = Memory(self._model)
         self._frames: list[Frame] = []
         """From the start of the oldest chunk that is not in memory yet."""
-        self._executed: list[Array | None] = []
-        self._acted: Any = None
-        """That chunk in the model's terms, if it came from `act`."""
+        self._taken: list[Any] = []
+        """The action that led to each frame but the first, in the model's terms."""
+        self._planned: list[Any] = []
 
     def observe(self, observation: Observation, executed: Array | None) -> None:
+        if self._frames and executed is None and observation.step == 0:
+            self.reset(self._seed)  # nothing led to this step, so a video begins here
         if self._frames:
-            self._executed.append(executed)
+            taken = self._planned.pop(0) if self._planned else self._in_model_terms(executed)
+            self._taken.append(taken)
         self._frames.append(self._frame(observation))
 
     def act(self, observation: Observation) -> Array:
         seed = derive_seed(self._seed, observation.step)
-        with self._network.inference():
-            self._catch_up(observation)
-            self._acted, _ = self._sample(observation, seed, None, self.sampling)
-            return self._chunk(self._acted)
+        with self._network.inference(), self._up_to_date(observation):
+            actions, _ = self._sample(observation, seed, None, self.sampling)
+            self._planned = list(actions.cpu())
+            return self._in_robot_units(actions)
 
     def predict(
         self,
@@ -77,12 +80,11 @@ class LingBot(VideoCheckpoint):
         check_mode(future, self.supports, "This LingBot-VA checkpoint")
         steps = step_counts(self.sampling, sampling)
         given = future if isinstance(future, Future) else None
-        with self._network.inference(), self._metered() as cost:
-            self._catch_up(observation)
+        with self._network.inference(), self._metered() as cost, self._up_to_date(observation):
             actions, latents = self._sample(observation, seed, given, steps)
             cost["cache_bytes"] = self._memory.size_bytes
-            imagined = given or self._decoded(observation, latents[:, :, self._known :])
-            return Prediction(self._chunk(actions), imagined, dict(cost))
+            imagined = given or self._decoded(observation, latents)
+            return Prediction(self._in_robot_units(actions), imagined, dict(cost))
 
     def encode(self, observation: Observation, later: Sequence[Observation]) -> Future:
         first = self._offsets(known=1)
@@ -97,10 +99,6 @@ class LingBot(VideoCheckpoint):
         """How many of a chunk's latents are the present. The first chunk is shorter by that one."""
         return int(self._memory.empty)
 
-    @property
-    def _chunk_steps(self) -> int:
-        return self._offsets(self._known)[-1]
-
     def _offsets(self, known: int) -> tuple[int, ...]:
         frames = (self._config.frame_chunk_size - known) * FRAMES_PER_LATENT
         return tuple(self._model._keyframe_stride * (index + 1) for index in range(frames))
@@ -109,37 +107,48 @@ class LingBot(VideoCheckpoint):
         frame: Frame = self._model._extract_raw_obs(self._batch(observation))
         return frame
 
-    def _catch_up(self, observation: Observation) -> None:
-        """Write the chunks that have been executed since the last call. This is timed with it."""
+    @contextmanager
+    def _up_to_date(self, observation: Observation) -> Iterator[None]:
+        """Write the chunks that have ended, and, for the block only, the part of the next."""
+        if len(self._taken) % (group := self._config.action_per_frame):
+            raise InputError(
+                f"LingBot-VA remembers steps in groups of {group}, so it cannot be asked at step "
+                f"{observation.step}. Make `action_steps` and any delay multiples of {group}."
+            )
         if self._model._prompt != observation.instruction:
             self._model._prompt_embeds = None
             self._model._maybe_init_prompt({"task": observation.instruction})
-        while self._executed:
-            steps = self._chunk_steps
-            if len(self._executed) < steps:
-                raise InputError(
-                    f"LingBot-VA was asked {len(self._executed)} steps into a chunk of {steps}, "
-                    "but it remembers only whole chunks. Let it execute all of each, with no "
-                    "`ensemble` and no delay."
-                )
-            keyframes = [self._frames[offset] for offset in self._offsets(self._known)]
-            actions = self._in_model_terms(steps) if self._acted is None else self._acted
-            self._memory.add(self._frames[0], keyframes, actions)
-            del self._frames[:steps], self._executed[:steps]
-            self._acted = None
+        while len(self._taken) >= (steps := self._offsets(self._known)[-1]):
+            self._remember(steps)
+            del self._frames[:steps], self._taken[:steps]
+        if not self._taken:
+            yield
+            return
+        with self._memory.restored():
+            self._remember(len(self._taken))
+            yield
+
+    def _remember(self, steps: int) -> None:
+        config, stride = self._config, self._model._keyframe_stride
+        group = config.action_per_frame
+        actions = torch.zeros(1, config.action_dim, self._known + steps // group, group, 1)
+        taken = torch.stack(self._taken[:steps]).T.unflatten(1, (-1, group, 1))
+        actions[0, config.used_action_channel_ids, self._known :] = taken
+        self._memory.add(self._frames[0], self._frames[stride : steps + 1 : stride], actions)
 
     def _sample(
         self, observation: Observation, seed: int, given: Future | None, steps: Mapping[str, int]
     ) -> tuple[Any, Any]:
-        """Actions and latents in the model's terms, by LeRobot's own two loops."""
+        """The coming actions and latents in the model's terms, by LeRobot's own two loops."""
         config, model = self._config, self._model
         present = self._memory.begin(self._frame(observation)) if self._memory.empty else None
         video_shape = (1, config.in_channels, config.frame_chunk_size, *model._latent_hw)
+        action_shape = (1, config.action_dim, config.frame_chunk_size, config.action_per_frame, 1)
         generator = torch.Generator(config.device).manual_seed(seed)
         # Both are always drawn, so that the actions' noise does not depend on the future's source.
         video, noise = (
             torch.randn(shape, generator=generator, device=config.device, dtype=model.dtype)
-            for shape in (video_shape, self._action_shape)
+            for shape in (video_shape, action_shape)
         )
         if given is not None:
             shape = (config.in_channels, *model._latent_hw)
@@ -153,7 +162,8 @@ class LingBot(VideoCheckpoint):
             actions, latents = model._infer(
                 present, model._frame_st_id, noise=noise, video_noise=video
             )
-        return actions, latents
+        used = actions[0, config.used_action_channel_ids, self._known :]
+        return used.flatten(1).T.float(), latents[:, :, self._known :]
 
     def _decoded(self, observation: Observation, latents: Any) -> Future:
         """The decoder takes a clip's first latent for a single frame, so the present leads."""
@@ -164,26 +174,13 @@ class LingBot(VideoCheckpoint):
             return future
         return replace(future, images={k: v[:, :, ::-1].copy() for k, v in future.images.items()})
 
-    @property
-    def _action_shape(self) -> tuple[int, ...]:
-        config = self._config
-        return 1, config.action_dim, config.frame_chunk_size, config.action_per_frame, 1
-
-    def _chunk(self, actions: Any) -> Array:
-        used = actions[0, self._config.used_action_channel_ids, self._known :]
-        return self._in_robot_units(used.flatten(1).T.float())
-
-    def _in_model_terms(self, steps: int) -> Any:
-        """The inverse of `_chunk`, for the oldest executed actions. The postprocessor is affine."""
-        if any(action is None for action in self._executed[:steps]):
+    def _in_model_terms(self, executed: Array | None) -> Any:
+        """The postprocessor's inverse. It is affine, so two points fix it."""
+        if executed is None:
             raise InputError("LingBot-VA needs the executed action with every step but the first.")
-        used = self._config.used_action_channel_ids
-        zero, one = self._in_robot_units(torch.tensor([[0.0], [1.0]]).repeat(1, len(used)))
+        zero, one = self._in_robot_units(torch.tensor([[0.0], [1.0]]).repeat(1, len(executed)))
         span = np.where(one == zero, 1.0, one - zero)
-        rows = torch.tensor((np.array(self._executed[:steps]) - zero) / span, dtype=torch.float32)
-        actions = torch.zeros(self._action_shape)
-        actions[0, used, self._known :] = rows.T.reshape(len(used), -1, *self._action_shape[3:])
-        return actions
+        return torch.tensor((executed - zero) / span, dtype=torch.float32)
 
     @contextmanager
     def _metered(self) -> Iterator[Counter[str]]:

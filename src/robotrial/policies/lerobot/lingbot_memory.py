@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from typing import Any
 
 import torch
@@ -75,6 +76,20 @@ class Memory:
             for cache, ledger, slots, keys, values in saved:
                 cache.update(ledger)
                 cache["k"][:, slots], cache["v"][:, slots] = keys, values
+
+    @contextmanager
+    def restored(self) -> Iterator[None]:
+        """Undo whatever is added in the block. This copies the whole cache."""
+        caches = [deepcopy(layer.attn_caches) for layer in self._layers]
+        encoder, recent = self._encoder_state(), self._recent.copy()
+        frame_id = self._model._frame_st_id
+        try:
+            yield
+        finally:
+            for layer, cache in zip(self._layers, caches, strict=True):
+                layer.attn_caches = cache
+            self._set_encoder_state(encoder)
+            self._recent, self._model._frame_st_id = recent, frame_id
 
     def encode(self, start: Frame, frames: Sequence[Frame]) -> Any:
         """The latents that `add` would write. From an unknown start, those of a clip of its own."""
