@@ -1,12 +1,15 @@
 """The shipped world action models, in the real simulator."""
 
 from dataclasses import replace
+from importlib.util import find_spec
 from itertools import product
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from robotrial import run
+from robotrial.api.serve import serving
 from robotrial.core.environment import Start
 from robotrial.core.errors import InputError
 from robotrial.core.policy import Future, Observation
@@ -15,6 +18,7 @@ from robotrial.envs.tabletop.tasks import TASKS
 from robotrial.policies.imagining import call_seed, masked, shuffled
 from robotrial.policies.reference.network import Perceptron
 from robotrial.policies.reference.world import WEIGHTS, Bystander, Dreamer
+from robotrial.store import read_steps
 
 DREAMER, BYSTANDER = Dreamer(), Bystander()
 
@@ -114,8 +118,8 @@ def test_a_dream_is_an_observation_at_the_end_of_the_chunk(trials):
 
 @pytest.mark.parametrize(("future", "video_steps"), [("own", 3), ("skip", 0)])
 def test_the_cost_counts_the_calls_that_ran(trials, monkeypatch, future, video_steps):
-    calls, run = [], Perceptron.__call__
-    monkeypatch.setattr(Perceptron, "__call__", lambda *a: calls.append(1) or run(*a))
+    calls, call = [], Perceptron.__call__
+    monkeypatch.setattr(Perceptron, "__call__", lambda *a: calls.append(1) or call(*a))
     cost = DREAMER.predict(trials[0][0][0], 0, future, {"video_steps": 3, "action_steps": 5}).cost
     perception = 1
     assert cost == {
@@ -143,3 +147,27 @@ def test_what_cannot_be_honoured_is_refused(trials, arguments, words):
 
 def test_the_weights_are_small():
     assert WEIGHTS.stat().st_size < 2_000_000
+
+
+def test_a_treated_study_gives_the_same_steps_through_a_server(tmp_path, opengl, missing):
+    if not (find_spec("msgpack") and find_spec("websockets")):
+        missing("the serve extra")
+    with serving("reference:dreamer") as url:
+        for name, policy in (("here", Dreamer()), ("there", url)):
+            run(
+                env="tabletop:pick-place",
+                env_args={"image_size": 96},
+                policy=policy,
+                axes=["future=donor"],
+                trials=1,
+                max_steps=16,
+                workers=1,
+                out=tmp_path / name,
+                progress=False,
+            )
+    here, there = (
+        np.array([read_steps(tmp_path / name, trial).executed for trial in range(2)])
+        for name in ("here", "there")
+    )
+    assert_array_equal(here, there)
+    assert rms(here[0] - here[1]) > 0.1
