@@ -25,7 +25,7 @@ from robotrial import Layout, Part, Spec, Step
 from robotrial.core.real import Hardware
 
 HZ, LATENCY, CHUNK = 30, 0.1, 15
-LONG_SECONDS, STOPS = 12, 6
+LONG_SECONDS, STOPS = 10, 6
 JOINTS = Layout.of(Part("joints", 6, "deg", "absolute"))
 
 
@@ -136,7 +136,17 @@ def measure(burns: bool, folder: Path) -> str:
     )
 
 
+def machine_noise(ticks: int = 90) -> float:
+    """The share of ticks within 5 ms in a loop that does nothing but sleep."""
+    began, times = time.perf_counter(), []
+    for tick in range(ticks + 1):
+        time.sleep(max(began + tick / HZ - time.perf_counter(), 0))
+        times.append(time.perf_counter())
+    return float((np.abs(np.diff(times) - 1 / HZ) <= 0.005).mean())
+
+
 if __name__ == "__main__":
+    print(f"An empty loop keeps {machine_noise():.1%} of its ticks within 5 ms here.\n")
     print(
         "| Policy | Round trip | Rate | Ticks within 5 ms | Worst tick | Steps without an action "
         f"| Stop to hold, worst of {STOPS + 1} |\n{'|---' * 7}|"

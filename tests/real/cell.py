@@ -8,11 +8,13 @@ from pathlib import Path
 from fastapi.testclient import TestClient
 
 import robotrial
+from robotrial.analysis import analyse
 from robotrial.api.study_file import assemble_study
 from robotrial.real.console import open_desk
 from robotrial.real.design import settle
 from robotrial.real.policy_host import PolicyHost
 from robotrial.real.server import console_app
+from robotrial.store import read_evidence
 
 DEVICES = Path(__file__).with_name("devices.py")
 NAMES = ("aardvark", "zebrafish")
@@ -117,6 +119,9 @@ class Cell:
         reply = self.client.get(f"/{role}/{path}")
         self.heard.append(reply.content)
         return reply
+
+    def summary(self):
+        return analyse([read_evidence(self.folder)]).summary
 
     def state(self):
         return self.get("state").json()

@@ -117,7 +117,7 @@ def test_an_early_stop_says_only_that_the_study_is_over_and_a_correction_can_und
     state = cell.state()
     assert state["phase"] == "over"
     assert state["done"] == state["total"] < 30
-    assert not robotrial.report(cell.folder).comparisons
+    assert not cell.summary().comparisons
     assert leaks([*cell.heard, *readable(cell.folder)]) == set()
 
     won = next(card for card in state["history"] if card["success"])
@@ -125,7 +125,7 @@ def test_an_early_stop_says_only_that_the_study_is_over_and_a_correction_can_und
     assert (cell.state()["phase"], cell.state()["total"]) == ("ready", 60)
     cell.finish()
     cell.do("unblind")
-    [comparison] = robotrial.report(cell.folder).comparisons
+    [comparison] = cell.summary().comparisons
     assert (comparison.verdict, 2 * comparison.stopped_after) == ("better", cell.state()["done"])
 
 
@@ -137,11 +137,9 @@ def test_after_unblinding_trials_are_refused_and_corrections_are_flagged(console
     assert cell.post("reset", upcoming).status_code == 409
     assert cell.post("void", first, reason="unlucky").status_code == 409
     assert cell.post("review", first, role="scorer", by="second", success=True).status_code == 409
-    assert "corrected_after_unblinding" not in [
-        f.code for f in robotrial.report(cell.folder).findings
-    ]
+    assert "corrected_after_unblinding" not in [f.code for f in cell.summary().findings]
     cell.do("score", first, completed=True, reason="looked again")
-    summary = robotrial.report(cell.folder)
+    summary = cell.summary()
     assert "corrected_after_unblinding" in [finding.code for finding in summary.findings]
     assert (summary.complete, summary.real[0].unblinded.reason) == (False, "the arm broke")
     assert console(study()).desk.driver is None
@@ -176,6 +174,6 @@ def test_a_second_scorer_sees_no_verdict_and_the_report_gives_the_agreement(cons
         )
     # Giving in to the second scorer afterwards does not improve the agreement.
     cell.do("score", {"trial": 0, "attempt": 1}, completed=not verdicts[0], reason="persuaded")
-    [agreement] = robotrial.report(cell.folder).real[0].agreement
+    [agreement] = cell.summary().real[0].agreement
     assert (agreement.trials, agreement.agreed, agreement.disputed) == (6, 5, (0,))
     assert agreement.kappa == pytest.approx((5 / 6 - 1 / 2) / (1 - 1 / 2))

@@ -72,7 +72,7 @@ def test_each_command_is_run_unseen_timed_filmed_and_interrupted(console, tmp_pa
     assert not any(name.encode() in reply for name in NAMES for reply in cell.heard)
     assert capfd.readouterr() == ("", "")
     cell.do("unblind")
-    summary = robotrial.report(cell.folder)
+    summary = cell.summary()
     assert [result.successes for result in summary.results] == [0, 1]
     assert summary.comparisons[0].paired
     assert summary.real[0].conduct[0].control_hz is None

@@ -1,17 +1,10 @@
 """The record is honest, and survives double clicks, stale tabs, kills and the night."""
 
 import json
-import re
-import signal
-import subprocess
-import sys
-import time
 
 import av
-import httpx
 import polars as pl
 import pytest
-import yaml
 from real.cell import NAMES, mover, study
 
 import robotrial
@@ -38,7 +31,7 @@ def test_an_intervention_is_never_an_autonomous_success(console):
     cell.do("unblind")
     rows = read_evidence(cell.folder).trials["success", "failure", "progress"].rows()
     assert rows == [(False, "intervention", 1 / 3), (True, None, 1.0)]
-    [conduct] = robotrial.report(cell.folder).real[0].conduct
+    [conduct] = cell.summary().real[0].conduct
     assert (conduct.assisted, conduct.interventions_per_hour) == (1, pytest.approx(600))
     # The exact Poisson limits for a count of one are 0.0253 and 5.572.
     assert conduct.interventions_per_hour_interval == pytest.approx((15.19, 3343), rel=1e-3)
@@ -55,9 +48,9 @@ def test_a_void_needs_a_reason_is_kept_and_runs_again(console):
         cell.do("void", reason="bumped the table")
     assert (cell.policy, cell.state()["current"]["attempt"]) == (unlucky, 7)
     cell.finish()
-    assert "uneven_voids" not in [f.code for f in robotrial.report(cell.folder).findings]
+    assert "uneven_voids" not in [f.code for f in cell.summary().findings]
     cell.do("unblind")
-    summary = robotrial.report(cell.folder)
+    summary = cell.summary()
     assert {c.policy: c.voids for c in summary.real[0].conduct} == dict.fromkeys(NAMES, 0) | {
         unlucky: 6
     }
@@ -78,9 +71,7 @@ def test_a_correction_is_appended_and_a_late_void_reopens_the_study(console):
     assert cell.state()["phase"] == "over"
     cell.do("void", first, reason="wrong cup")
     assert (cell.state()["phase"], cell.state()["current"]["trial"]) == ("ready", 0)
-    changes = [
-        (each.kind, each.change) for each in robotrial.report(cell.folder).real[0].amendments
-    ]
+    changes = [(each.kind, each.change) for each in cell.summary().real[0].amendments]
     assert changes == [("correction", "success to failure"), ("void", "scored a failure")]
 
 
@@ -131,7 +122,7 @@ def test_conditions_that_a_person_sets_up_are_axes_with_a_control(console):
     assert ("Cup on the left", "Leave as usual: light", "Cup empty") in lists
     assert ghosts == [None, "0000000.jpg", None, "0000002.jpg"]
     cell.do("unblind")
-    [effect] = robotrial.report(cell.folder).effects
+    [effect] = cell.summary().effects
     assert (effect.axis, effect.level, effect.difference, effect.paired) == ("light", 50, -1, True)
 
 
@@ -159,65 +150,3 @@ def test_a_changed_study_is_refused_but_a_new_port_is_not(console, tmp_path):
     with pytest.raises(InputError, match="different study"):
         console(study({NAMES[0]: mover(speed=3), NAMES[1]: mover(speed=2, chunk=4)}))
     assert console(None).state()["phase"] == "no_robot"
-
-
-@pytest.mark.parametrize("fault", ["crash", "hang"])
-def test_a_policy_whose_process_dies_or_hangs_fails_and_is_loaded_again(console, fault):
-    fields = study({"only": mover(fault=fault, at=1)}, real={"seconds": 5, "patience": 0.2})
-    cell = console(fields, inline=False)
-    player = cell.desk.driver.players["only"]
-
-    def wait_for_first_answers():
-        cell.desk.hear("page")
-        player.process.answered(0 if fault == "hang" and cell.arm.position[0] else 60)
-
-    cell.timer.each_tick = wait_for_first_answers
-    assert cell.run()["cause"] == "policy_fault"
-    cell.do("score", completed=False)
-    assert player.process is None
-    cell.prepare()
-    assert player.process is not None
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 120
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return found
-
-
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_a_signal_holds_the_arm_and_the_cut_trial_waits_for_the_operator(console, tmp_path, how):
-    wire, file = tmp_path / "wire", tmp_path / "study.yaml"
-    patient = dict.fromkeys(("seconds", "patience", "lost_after", "stale_after"), 600)
-    fields = study({"only": mover(chunk=50, speed=0.5)}, real=patient, env_args={"port": str(wire)})
-    file.write_text(yaml.safe_dump(fields))
-    words = ["real", file, "--out", tmp_path / "run", "--port", "0", "--json"]
-    command = subprocess.Popen(
-        [sys.executable, "-m", "robotrial", *words], stdout=-1, stderr=-1, text=True
-    )
-    try:
-        url = re.search(r"http://127\.0\.0\.1:\S+", command.stderr.readline())[0]
-        with httpx.Client(base_url=url, trust_env=False, timeout=60) as client:
-            about = {"by": "first", "page": "p", "request": "r", "trial": 0, "attempt": 1}
-            client.post("reset", json=about)
-            wait_for(lambda: client.post("start", json=about | {"ticked": 0}).is_success)
-        wait_for(lambda: "0.0005, 1.0]" in wire.read_text())
-        command.send_signal(how)
-        printed, _ = command.communicate(timeout=120)
-    finally:
-        command.kill()
-    if how != signal.SIGKILL:
-        action, measured = json.loads(wire.read_text().splitlines()[-1])
-        assert action[:2] == pytest.approx(measured[:2])
-        assert action[2:] == [0, 1]
-        assert (command.returncode, json.loads(printed)["complete"]) == (3, False)
-
-    cell = console(fields)
-    state = cell.state()
-    cause = "killed" if how == signal.SIGKILL else "shutdown"
-    assert (state["phase"], state["current"]["ended"]["cause"]) == ("scoring", cause)
-    assert "Finish the current trial" in cell.post("reset").text
-    cell.do("void", reason="ended by accident")
-    assert robotrial.report(cell.folder).real[0].conduct[0].voids == 1

@@ -30,7 +30,7 @@ def assert_held(arm):
 def unblinded(cell):
     cell.do("score", completed=False)
     cell.do("unblind")
-    return robotrial.report(cell.folder), robotrial.read_steps(cell.folder, 0)
+    return cell.summary(), robotrial.read_steps(cell.folder, 0)
 
 
 def test_a_healthy_trial_raises_no_alarm_and_ends_in_a_hold(console):
@@ -292,5 +292,5 @@ def test_no_other_command_can_build_a_real_robot(command, tmp_path, monkeypatch)
 
 
 def test_a_class_that_other_commands_could_move_is_not_taken_for_a_robot(console):
-    with pytest.raises(InputError, match=r"derived from robotrial\.Hardware"):
+    with pytest.raises(InputError, match="derived from Hardware"):
         console(study(env=f"{DEVICES}:Mover"))

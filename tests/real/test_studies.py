@@ -1,12 +1,17 @@
 """What `real` takes, what it refuses, and the rehearsal."""
 
+import re
 import socket
+from pathlib import Path
 
 import pytest
+import yaml
 from real.cell import DEVICES, mover, study
 
 import robotrial
+from robotrial.api.study_file import assemble_study
 from robotrial.core.errors import InputError
+from robotrial.real.design import settle
 
 GLASS = {"axis": "cup", "level": "glass"}
 
@@ -65,3 +70,10 @@ def test_a_studys_rehearsal_touches_no_robot_and_is_never_layer_4(opengl, tmp_pa
     assert (summary.sources[0].layer, summary.real[0].mode) == ("simulation", "rehearsal")
     assert not summary.layers[3].present
     assert "rehearsal" in [finding.code for finding in summary.findings]
+
+
+def test_the_manuals_studies_are_valid():
+    page = (Path(__file__).parents[2] / "docs" / "real.md").read_text()
+    blocks = re.findall(r"^```yaml\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
+    modes = [settle(assemble_study(yaml.safe_load(block)))[1].mode for block in blocks]
+    assert modes == ["driven", "manual"]

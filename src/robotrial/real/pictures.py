@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import io
 import math
 import sys
+import tempfile
 import threading
 import time
 from collections import deque
@@ -43,9 +43,11 @@ def mosaic(frames: Sequence[Image]) -> Image:
 
 
 def jpeg(frames: Sequence[Image]) -> bytes:
-    buffer = io.BytesIO()
-    PIL.Image.fromarray(mosaic(frames)).save(buffer, "JPEG", quality=80)
-    return buffer.getvalue()
+    # Pillow lets other threads, such as the loop's, run only while it writes to a real file.
+    with tempfile.TemporaryFile() as file:
+        PIL.Image.fromarray(mosaic(frames)).save(file, "JPEG", quality=80)
+        file.seek(0)
+        return file.read()
 
 
 class Recorder:

@@ -82,9 +82,9 @@ def _own_class(
     maker = load_object(env) if isinstance(env, str) and not built_in else env
     if not inspect.isclass(maker) or issubclass(maker, Hardware) == rehearsal:
         raise InputError(
-            "The console drives lerobot:ROBOT_TYPE, or a class derived from robotrial.Hardware, "
-            "which keeps every other command from moving it. A simulator is tabletop, or any "
-            "other class with `real.mode: rehearsal`."
+            "The console drives lerobot:ROBOT_TYPE, or a class derived from Hardware "
+            "(docs/real.md), which keeps every other command from moving it. A simulator is "
+            "tabletop, or any other class with `real.mode: rehearsal`."
         )
     module = inspect.getmodule(maker)
     file = getattr(module, "__file__", None)
