@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
 from robotrial.axes.actions import action_axes
 from robotrial.axes.dynamics import PHYSICS_AXES
@@ -18,16 +18,13 @@ from robotrial.core.spec import Spec
 from robotrial.core.study import Study
 from robotrial.core.user_code import call_with, load_object
 
-_STEPS = (1, 10_000)
+_mode = partial(Axis, alters="policy", about="acts on the policy, so only a run can check it")
 _POLICY_MODES = (
-    Axis(
-        "future",
-        levels=("action-only",),
-        choices=("own", "donor", "masked", "shuffled", "true"),
-        alters="policy",
+    _mode(
+        "future", levels=("action-only",), choices=("own", "donor", "masked", "shuffled", "true")
     ),
-    Axis("video_steps", levels=(), alters="policy", limits=_STEPS, whole=True),
-    Axis("action_steps", levels=(), alters="policy", limits=_STEPS, whole=True),
+    _mode("video_steps", levels=(), limits=(1, 10_000), whole=True),
+    _mode("action_steps", levels=(), limits=(1, 10_000), whole=True),
 )
 NEED_SUPPORT = {
     "object": ("instance", "category", "material"),

@@ -51,7 +51,7 @@ def _show(found: AxisList, sheet: Path | None) -> None:
 
     table = Table("Family", "Axis", "Levels", box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     gone: dict[str, list[str]] = {}
-    family = None
+    family: str | None = ""
     for axis in found.axes:
         if not axis.tasks:
             gone.setdefault(axis.left_out or "", []).append(axis.name)
@@ -62,7 +62,7 @@ def _show(found: AxisList, sheet: Path | None) -> None:
         table.add_row(first, Text(printable(axis.name)), levels)
         family = axis.family
     lines = [f"Left out: {', '.join(names)} ({reason})." for reason, names in gone.items()]
-    lines.append(f"Each level listed passed its check on {', '.join(found.tasks)}.")
+    lines.append(f"Levels were checked on {', '.join(found.tasks)}.")
     lines += [f"Contact sheet: {sheet}"] if sheet else []
     Console().print(table, "", *(Text(printable(line)) for line in lines), sep="\n")
 
