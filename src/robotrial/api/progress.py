@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from datetime import timedelta
 from pathlib import Path
 from time import monotonic
 
@@ -72,4 +73,7 @@ class RunProgress:
         self._bars.advance(self._bar_of[trial.policy])
         if not self._animated and monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
             self._last_line = monotonic()
-            self._console.print(self._bars.make_tasks_table(self._bars.tasks))
+            done = sum(task.completed for task in self._bars.tasks)
+            total = sum(task.total or 0 for task in self._bars.tasks)
+            left = max(task.time_remaining or 0 for task in self._bars.tasks)
+            self._console.print(f"{done:,.0f} of {total:,.0f} trials, {timedelta(0, left)} left")

@@ -41,7 +41,10 @@ def print_summary(summary: Summary, console: Console) -> None:
     """Print the tables, and then what should be read last: verdicts, findings and gates."""
     topics = sections(summary)
     incomplete, summary = wording.incompleteness(summary), without_sweeps(summary)
-    for table in (*_tables(summary), *(table for topic in topics for table in topic.tables())):
+    for table in (
+        *_tables(summary, brief=bool(topics)),
+        *(table for topic in topics for table in topic.tables()),
+    ):
         for part in _fitted(table.head(_MOST_ROWS), console.width) if table else ():
             if part:
                 console.print(_grid(part), "")
@@ -53,14 +56,16 @@ def print_summary(summary: Summary, console: Console) -> None:
         console.print(Text.assemble(("Report: ", "bold"), path), soft_wrap=True)
 
 
-def _tables(summary: Summary) -> Iterator[Table]:
+def _tables(summary: Summary, brief: bool) -> Iterator[Table]:
+    """`brief` leaves the details of the trials to the page, where there is more to show."""
     yield results.rates(summary)
     yield results.unscored(summary)
-    for group in list(results.by_condition(summary).values())[:1]:
-        yield results.tasks(group)
-        yield results.failures(group)
-    yield results.behaviour(summary)
-    yield results.latency(summary)
+    if not brief:
+        for group in list(results.by_condition(summary).values())[:1]:
+            yield results.tasks(group)
+            yield results.failures(group)
+        yield results.behaviour(summary)
+        yield results.latency(summary)
     yield differences.effects(summary)
     if len(summary.comparisons) == 1:
         yield differences.measures(summary, summary.comparisons[0])

@@ -6,6 +6,8 @@ from robotrial.core.summary import Summary
 from robotrial.report.blocks import Section
 from robotrial.report.sections import agreement, axes, checks, offline, real, world
 
+_MODEL_AXES = ("future", "video_steps", "action_steps")
+
 
 def sections(summary: Summary) -> list[Section]:
     parts = (checks, offline, agreement, axes, world, real)
@@ -13,8 +15,12 @@ def sections(summary: Summary) -> list[Section]:
 
 
 def without_sweeps(summary: Summary) -> Summary:
-    """For the general tables, which the many levels of a sweep would drown."""
+    """For the general tables, which the many conditions of a sweep or a probe would drown."""
     swept = axes.swept_conditions(summary)
+    probed = {result.policy for result in summary.world}
+    modes = [effect for effect in summary.effects if effect.axis in _MODEL_AXES]
+    if all(effect.policy in probed for effect in modes):
+        swept |= {effect.condition for effect in modes}
     kept = {
         name: tuple(each for each in getattr(summary, name) if each.condition not in swept)
         for name in ("results", "comparisons", "effects")

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from robotrial.core.agreement import Agreement, Training
 from robotrial.core.summary import Interval, Summary
-from robotrial.report.blocks import Block, Plot, Section, Series
+from robotrial.core.words import counted
+from robotrial.report.blocks import Block, Details, Plot, Section, Series
 from robotrial.report.table import Cell, Table, tabulate
 from robotrial.report.wording import ABSENT, number, spaced
 
@@ -28,24 +29,30 @@ def section(summary: Summary) -> Section | None:
         return None
     headlines = [each for each in summary.agreement if each.predictor in _HEADLINES]
     sentences = [each.sentence for each in headlines]
-    blocks: list[Block] = [*_tables(summary.agreement)]
+    # With too few policies, every other figure's row would say the same.
+    others = [e for e in summary.agreement if e not in headlines and e.verdict != "too_few"]
+    others.sort(key=lambda each: -(each.spearman or 0))
+    sentences += _best_of(others)
+    blocks: list[Block] = [*_tables(headlines), *_training_curves(summary.training)]
     blocks += [_scatter(each) for each in headlines if each.verdict != "too_few"][:_MOST_PLOTS]
-    blocks += _training_curves(summary.training)
+    blocks.append(Details("Every other offline figure, the best first", list(_tables(others))))
     heading = "Across checkpoints" if summary.training else "Agreement between layers"
     return Section("agreement", heading, sentences, blocks)
 
 
+def _best_of(others: Sequence[Agreement]) -> Iterator[str]:
+    if others and others[0].verdict == "predicts":
+        yield (
+            f"The best of {counted(len(others), 'other figure')}, and flattered by that choice: "
+            f"{others[0].sentence}"
+        )
+
+
 def _tables(found: Sequence[Agreement]) -> Iterator[Table]:
     for target, name in _TARGETS.items():
-        # With too few policies every row would say the same.
-        rows = [
-            each
-            for each in found
-            if each.target == target and (each.verdict != "too_few" or each.predictor in _HEADLINES)
-        ]
         yield tabulate(
             f"What predicts {name[0].lower()}{name[1:]}",
-            rows,
+            (each for each in found if each.target == target),
             {"Predictor": lambda each: Cell(_label(each))},
             {
                 "Spearman": lambda each: _correlation(each.spearman, each.spearman_interval),
