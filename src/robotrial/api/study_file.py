@@ -123,7 +123,7 @@ def _beside(folder: Path, study: Study) -> dict[str, Any]:
         "policies": [entry(policy) for policy in study.policies],
         "dataset": data(study.dataset),
         "test_dataset": data(study.test_dataset),
-        "axes": [each.model_copy(update={"axis": reference(each.axis)}) for each in study.axes],
+        "axes": [each.relocated(reference) for each in study.axes],
         "out": study.out and folder / study.out.expanduser(),
         "failure_classes": {name: reference(rule) for name, rule in study.failure_classes.items()},
     }

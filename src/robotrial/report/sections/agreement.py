@@ -53,7 +53,7 @@ def _tables(found: Sequence[Agreement]) -> Iterator[Table]:
         yield tabulate(
             f"What predicts {name[0].lower()}{name[1:]}",
             (each for each in found if each.target == target),
-            {"Predictor": lambda each: Cell(_label(each))},
+            {"Predictor": lambda each: Cell(_short(each))},
             {
                 "Spearman": lambda each: _correlation(each.spearman, each.spearman_interval),
                 "Pearson": lambda each: _correlation(each.pearson, each.pearson_interval),
@@ -67,6 +67,10 @@ def _tables(found: Sequence[Agreement]) -> Iterator[Table]:
 
 def _label(found: Agreement) -> str:
     return f"{found.label} ({found.scope})" if found.scope else found.label
+
+
+def _short(found: Agreement) -> str:
+    return (found.scope or "Simulation") if found.predictor == "simulation" else _label(found)
 
 
 def _correlation(value: float | None, interval: Interval | None) -> Cell | None:
