@@ -60,14 +60,16 @@ def _points(rows: pl.DataFrame) -> dict[str | None, list[Point]]:
     tasks: dict[str | None, dict[str, Point]] = {}
     rates = (_rates(rows, role) for role in ("real", "sim"))
     # A task that is written once, beside its first row, holds for the rows below it.
-    names = rows["task"].forward_fill()
+    spelling: dict[str, str] = {}
+    names = [t and spelling.setdefault(folded(t), t) for t in rows["task"].forward_fill()]
     for row, task, policy, real, sim in zip(rows[ROW], names, rows["policy"], *rates, strict=True):
         if policy is None or policy in tasks.setdefault(task, {}):
-            raise InputError(f"Row {row} must name a policy that its task does not have yet.")
+            raise InputError(f"Row {row} must name a new policy, or another task under `task`.")
         tasks[task][policy] = Point(policy=policy, predicted=sim, actual=real)
-    sizes = [len(each) for each in tasks.values()]
-    if min(sizes, default=0) < 2 or max(sizes) > MOST_POLICIES:
-        raise InputError(f"Each task needs the rates of 2 to {MOST_POLICIES:,} policies.")
+    for task, found in (tasks or {None: {}}).items():
+        if not 2 <= len(found) <= MOST_POLICIES:
+            which = "This" if task is None else f"The task {task!r}"
+            raise InputError(f"{which} needs 2 to {MOST_POLICIES:,} policies, not {len(found)}.")
     return {task: list(each.values()) for task, each in tasks.items()}
 
 
