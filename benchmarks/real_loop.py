@@ -8,6 +8,7 @@ Times are taken inside the arm, where each action arrives. No physical device is
 from __future__ import annotations
 
 import json
+import os
 import re
 import signal
 import subprocess
@@ -23,6 +24,7 @@ import yaml
 import robotrial
 from robotrial import Layout, Part, Spec, Step
 from robotrial.core.real import Hardware
+from robotrial.rollout.clock import Timer
 
 HZ, LATENCY, CHUNK = 30, 0.1, 15
 LONG_SECONDS, STOPS = 10, 6
@@ -146,7 +148,10 @@ def machine_noise(ticks: int = 90) -> float:
 
 
 if __name__ == "__main__":
-    print(f"An empty loop keeps {machine_noise():.1%} of its ticks within 5 ms here.\n")
+    print(f"An empty loop keeps {machine_noise():.1%} of its ticks within 5 ms here.")
+    with Timer().punctual():
+        granted = sys.platform == "linux" and os.sched_getscheduler(0) & os.SCHED_FIFO
+    print(f"Real-time priority is {'' if granted else 'not '}granted to this user.\n")
     print(
         "| Policy | Round trip | Rate | Ticks within 5 ms | Worst tick | Steps without an action "
         f"| Stop to hold, worst of {STOPS + 1} |\n{'|---' * 7}|"

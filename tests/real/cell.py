@@ -1,7 +1,7 @@
 """A console that runs on a clock of the test's own, and is worked over HTTP as a page works it."""
 
 import itertools
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -47,6 +47,8 @@ def study(policies=None, trials=2, real=None, **keys):
 
 class FakeTimer:
     """Time passes only in `sleep`, and calls what is due on the way."""
+
+    punctual = nullcontext
 
     def __init__(self):
         self.time, self.due, self.each_tick = 0.0, [], lambda: None

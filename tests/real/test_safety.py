@@ -173,7 +173,7 @@ def test_inference_overlaps_motion_and_the_first_chunk_is_played_from_its_start(
     assert steps.call[:3].tolist() == [-1, -1, 0]
     assert (steps.proposed[2] == steps.calls.chunks[0]).all()
     assert (steps.call[2:] >= 0).all()
-    assert ended["ticks_on_time"] >= ended["ticks"] - 1
+    assert ended["ticks_on_time"] == ended["ticks"]
     assert summary.real[0].conduct[0].latency_ms.p99 == 100
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -207,7 +207,10 @@ class DrivenRobot:
     ) -> tuple[Cause, str | None, str | None]:
         """Why it ended, the error that may be shown, and the one that may not."""
         try:
-            with self._guard.moving(controls):
+            with (
+                nullcontext() if self._simulated else self._timer.punctual(),
+                self._guard.moving(controls),
+            ):
                 episode.run(task.max_steps, stop_at_success=True)
         except DeviceFault as fault:
             return fault.cause, str(fault), None

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import math
+import os
+import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -66,6 +69,22 @@ class Timer:
     def sleep(self, seconds: float, wake: threading.Event) -> None:
         wake.wait(seconds)
 
+    @contextmanager
+    def punctual(self) -> Iterator[None]:
+        """Give this thread the lowest real-time priority, where Linux lets the user have it."""
+        before = None
+        if sys.platform == "linux":
+            # The threads and processes that it starts meanwhile stay ordinary ones.
+            with suppress(OSError):
+                ordinary = os.sched_getscheduler(0), os.sched_getparam(0)
+                os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(1))
+                before = ordinary
+        try:
+            yield
+        finally:
+            if sys.platform == "linux" and before:  # only root may take that flag off again
+                os.sched_setscheduler(0, before[0] | os.SCHED_RESET_ON_FORK, before[1])
+
 
 class Metronome:
     """Beats at a fixed rate. After an overrun it starts afresh, and never rushes to catch up."""
@@ -77,6 +96,10 @@ class Metronome:
 
     def elapsed(self) -> float:
         return self._timer.now() - self._began
+
+    def restart(self) -> None:
+        """Make this moment a beat."""
+        self._due = self._timer.now()
 
     def tick(self) -> None:
         """Wait for the next beat, or for the halt."""
@@ -101,6 +124,8 @@ class RealClock:
     _fed_at: float = 0.0
 
     def time(self, step: int) -> float:
+        if step == 0:  # the beat runs from the first action, however long that was waited for
+            self.metronome.restart()
         return self.metronome.elapsed()
 
     def has_arrived(self, call: Call, step: int) -> bool:
