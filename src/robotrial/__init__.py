@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     from robotrial.core.policy import Observation as Observation
     from robotrial.core.policy import Policy as Policy
     from robotrial.core.policy import Prediction as Prediction
+    from robotrial.core.real import Hardware as Hardware
     from robotrial.core.spec import Layout as Layout
     from robotrial.core.spec import Part as Part
     from robotrial.core.spec import Spec as Spec
@@ -85,6 +86,7 @@ _HOMES = {
         "RunStopped",
     ],
     "core.policy": ["Future", "Observation", "Policy", "Prediction"],
+    "core.real": ["Hardware"],
     "core.spec": ["Layout", "Part", "Spec"],
     "core.steps": ["Steps"],
     "core.study": ["PolicyEntry", "Study"],

@@ -9,6 +9,7 @@ import polars as pl
 from robotrial.analysis.arms import Arm
 from robotrial.analysis.merge import Merged
 from robotrial.analysis.wording import listing, percent, under
+from robotrial.core.real import BLIND
 from robotrial.core.records import Finding
 from robotrial.core.words import counted
 
@@ -156,7 +157,7 @@ def _repeated_starts(arms: Iterable[Arm]) -> Iterator[Finding]:
         f"{arm.policy}{under(arm.condition)} has {counted(len(scored), 'trial')} from "
         f"{counted(scored.distinct_starts, 'distinct start')}"
         for arm in arms
-        if (scored := arm.success.scored).repeats
+        if (scored := arm.success.scored).repeats and arm.policy != BLIND
     ]
     if repeats:
         yield Finding(

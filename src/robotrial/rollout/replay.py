@@ -21,7 +21,10 @@ def stored_study(folder: Path, env: object = None) -> Study:
     `env` stands in for a stored environment that was a Python object, or has moved. The policies
     are not restored.
     """
-    stored: dict[str, Any] = read_manifest(folder).study
+    manifest = read_manifest(folder)
+    if manifest.console:
+        raise InputError("Trials of the operator's console cannot be replayed.")
+    stored: dict[str, Any] = manifest.study
     env = env or stored["env"]
     if env is None:
         raise InputError("This run's environment was a Python object. Pass it as `env`.")

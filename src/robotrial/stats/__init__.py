@@ -28,6 +28,7 @@ from robotrial.stats.planning import (
     trials_for_width,
 )
 from robotrial.stats.quantiles import quantile, quantile_interval
+from robotrial.stats.raters import cohen_kappa, kappa_interval
 from robotrial.stats.rates import (
     clopper_pearson,
     clustered_interval,
@@ -72,6 +73,7 @@ __all__ = [
     "bounded_mean",
     "clopper_pearson",
     "clustered_interval",
+    "cohen_kappa",
     "correlation_range",
     "detectable_difference",
     "detectable_drop",
@@ -79,6 +81,7 @@ __all__ = [
     "fixed_power",
     "holm",
     "interval_width",
+    "kappa_interval",
     "letter_groups",
     "mcnemar",
     "mean_sequence",

@@ -18,7 +18,10 @@ from robotrial.store import paths
 FORMAT = 1
 
 # These decide how fast a study runs, or are pinned down better by the protocol and identities.
-_FREE_STUDY_KEYS = {"env", "policies", "tasks", "out", "workers", "copies", "devices", "timeout"}
+_FREE_STUDY_KEYS = {
+    *("env", "policies", "tasks", "out"),
+    *("workers", "copies", "devices", "timeout", "ray"),
+}
 
 _NO_PEEKING = (
     "Adding trials to a comparison after seeing it finds differences that are not there. Start a "
