@@ -103,6 +103,28 @@ def test_memory_that_only_act_keeps_is_pointed_out():
     assert [each.code for each in check(RemembersInAct())] == ["act_differs_from_predict"]
 
 
+@pytest.mark.parametrize(
+    ("mode", "message"), [("skip", 'a future for future="skip"'), ("inject", "drops an injected")]
+)
+def test_a_dropped_future_argument_does_not_pass_for_no_effect(mode, message):
+    class Drops(Planner):
+        supports = (mode,)
+
+        def predict(self, observation, seed, future="own", sampling=None):
+            return super().predict(observation, seed, sampling=sampling)
+
+    with pytest.raises(InputError, match=message):
+        check(Drops())
+
+
+def test_step_counts_that_change_nothing_are_pointed_out():
+    [finding] = check(
+        type("Idle", (Planner,), {"sampling": {"video_steps": 2, "action_steps": 5}})()
+    )
+    assert finding.code == "sampling_ignored"
+    assert "action_steps 1 as with 5" in finding.message
+
+
 def altered(method, change):
     def wrong(self, *args):
         return change(getattr(Planner, method)(self, *args))

@@ -3,6 +3,7 @@
 import io
 from dataclasses import replace
 from importlib import import_module
+from types import SimpleNamespace
 
 import av
 import numpy as np
@@ -14,8 +15,12 @@ from world.wams import Carry, Flincher, Onlooker, Painter, Planner, Reckoner, Wa
 
 import robotrial
 from robotrial import InputError
+from robotrial.core.inference import Traits
+from robotrial.core.probes import Success
 from robotrial.report.sections.world import ranked
 from robotrial.report.terminal import print_summary
+from robotrial.world.efficiency import EfficiencyProbe
+from robotrial.world.verdicts import causal_use
 
 TRIALS = 6
 
@@ -28,6 +33,32 @@ class OtherSampler(Onlooker):
     def predict(self, observation, seed, future="own", sampling=None):
         given = super().predict(observation, seed, future)
         return replace(given, actions=given.actions + 0.2 * isinstance(future, robotrial.Future))
+
+
+class Unsteady(Onlooker):
+    """Rounds differently at each call, which a second action that hardly varies magnifies."""
+
+    def reset(self, seed):
+        super().reset(seed)
+        self.rounding = np.random.default_rng(seed)
+
+    def choose(self, plan, future, rng):
+        return plan * (1, 0) + self.rounding.uniform(-5e-4, 5e-4, plan.shape)
+
+
+class LeavesLateTrace(Onlooker):
+    """Its cache fills only once the episode is under way, which the first checks do not reach."""
+
+    def reset(self, seed):
+        super().reset(seed)
+        self.trace = 0
+
+    def predict(self, observation, seed, future="own", sampling=None):
+        given = super().predict(observation, seed, future)
+        given = replace(given, actions=given.actions + self.trace)
+        if observation.step >= 8 and isinstance(future, robotrial.Future):
+            self.trace = 0.3
+        return given
 
 
 def declaring(model, coupling):
@@ -67,6 +98,7 @@ def users(tmp_path_factory):
         "onlooker, says sequential": declaring(Onlooker, "sequential"),
         "flincher": Flincher(),
         "other sampler": OtherSampler(),
+        "unsteady": Unsteady(),
     }
     out = tmp_path_factory.mktemp("users") / "run"
     return probed(out, models, axes=["future=action-only"], max_steps=8, trials=5)[1]
@@ -129,7 +161,6 @@ def test_the_sweep_gives_each_step_count_its_cost_and_success(planner):
         (1, 0),
         (4, TRIALS),
     ]
-    assert settings[1].p50_ms < settings[0].p50_ms  # it draws no frames
 
 
 def test_the_folder_holds_tables_and_a_video_of_imagined_beside_real(planner):
@@ -145,7 +176,7 @@ def test_the_folder_holds_tables_and_a_video_of_imagined_beside_real(planner):
     assert np.abs(frames[0].astype(int) - frames[-1]).mean() > 1
     assert "What planner imagined" in summary.report.read_text()
     print_summary(summary, Console(file=(terminal := io.StringIO()), width=80))
-    for dimension in ("Causal use", "World quality:", "Action quality:", "Efficiency:", "Drift:"):
+    for dimension in ("Causal use", "World quality", "Action quality", "Efficiency", "Drift"):
         assert dimension in terminal.getvalue()
 
 
@@ -164,11 +195,67 @@ def test_the_same_call_again_runs_and_probes_nothing(planner):
         ("onlooker, says sequential", "no_effect", True),
         ("flincher", "sensitive", False),
         ("other sampler", "no_effect", False),
+        ("unsteady", "no_path", False),
     ],
 )
 def test_the_verdict_comes_from_measurement_whatever_is_declared(users, name, verdict, lied):
     assert users[name].causal.verdict == verdict
     assert ("coupling_not_as_declared" in codes(users[name])) == lied
+
+
+def test_no_effect_says_what_could_have_been_missed(users):
+    causal = users["other sampler"].causal
+    assert (causal.reach.trials, causal.reach.calls, causal.reach.least_change) == (5, 10, 0.01)
+    assert (1 - causal.reach.least_share) ** 5 == pytest.approx(0.05)
+    assert "under 1% of their spread, or at under 45% of calls, could have been" in causal.sentence
+    assert users["unsteady"].causal.reach.least_change > 0.03
+
+
+def test_too_few_trials_give_no_verdict_of_no_effect_and_confirm_no_claim(tmp_path):
+    models = {"sequential": declaring(Onlooker, "sequential"), "none": Onlooker()}
+    results = probed(tmp_path / "run", models, axes=["future=own"], max_steps=4, trials=2)[1]
+    assert results["sequential"].causal.verdict == "undecided"
+    assert "coupling_not_as_declared" not in codes(results["sequential"])
+    assert results["none"].causal.sentence.startswith("no path by design, as declared")
+
+
+@pytest.mark.parametrize(("own", "verdict"), [("no_effect", "sensitive"), ("changes", "no_effect")])
+def test_lost_success_shows_an_effect_that_the_sampled_calls_missed(users, own, verdict):
+    quiet = users["onlooker"].causal
+    lost = Success(condition="c", trials=24, successes=2, interval=None, verdict="worse")
+    changes = {"donor": {"success": lost}, "own": {"status": own}}
+    tried = [each.model_copy(update=changes.get(each.treatment)) for each in quiet.interventions]
+    probe = SimpleNamespace(**{**dict(quiet), "interventions": lambda _: tried})
+    assert causal_use(probe, Traits(), {"nominal": lost}).verdict == verdict
+
+
+def test_memory_that_changes_late_in_a_trial_gives_no_causal_figure(tmp_path):
+    with pytest.raises(InputError, match=r"changes its memory.*at step 8 of trial"):
+        probed(tmp_path / "run", [LeavesLateTrace()], axes=["future=own"], max_steps=12, trials=1)
+
+
+def test_only_a_setting_that_wins_call_after_call_is_called_faster():
+    def sentence(latencies):
+        imaginer = SimpleNamespace(can=lambda _: True, latency_ms=0)
+        times = iter(latencies)
+
+        def predict(*_):
+            imaginer.latency_ms = next(times)
+            return robotrial.Prediction(np.zeros(2))
+
+        imaginer.predict = predict
+        probe = EfficiencyProbe(
+            SimpleNamespace(imaginer=imaginer, traits=Traits()),
+            SimpleNamespace(nominal=None, along=lambda _: {}),
+        )
+        for _ in range(len(latencies) // 2):
+            probe.add(SimpleNamespace(now=None, seed=0))
+        return probe.result().sentence
+
+    assert "The fastest setting (action-only) takes 5 ms" in sentence([10, 5] * 9)
+    assert "No other setting is shown to be faster" in sentence([10, 9, 10, 9, 10, 11] * 3)
+    assert "busy machine" in sentence([10, 5, 10, 5, 90, 5] * 3)
+    assert "busy machine" not in sentence([10, 5] * 9)
 
 
 def test_high_psnr_with_the_moved_object_erased_or_frozen_ranks_below_a_noisy_right_one(painters):

@@ -5,6 +5,7 @@ import pytest
 from running import study
 from world import wams
 
+import robotrial
 from robotrial import InputError
 
 LEVELS = "future=action-only,own,donor,masked,shuffled,true"
@@ -75,3 +76,27 @@ def test_a_treatment_that_the_policy_lacks_is_refused_before_any_trial(tmp_path)
     with pytest.raises(InputError, match=r"'Painter' cannot run .*inject.* and an `encode` method"):
         run_on(tmp_path / "run", named("Painter"), axes=["future=donor"])
     assert not (tmp_path / "run" / "manifest.json").exists()
+
+
+class ActsStill(wams.Planner):
+    """Only `act` gives zeros, which shows which of the two was called."""
+
+    def act(self, observation):
+        return np.zeros(2)
+
+
+@pytest.mark.parametrize(
+    ("axes", "predicts"), [([], False), (["blur=2"], False), (["video_steps=1"], True)]
+)
+def test_a_run_calls_act_unless_it_has_a_treatment(tmp_path, axes, predicts):
+    policy = {"policy": ActsStill(), "name": "p"}
+    run = run_on(tmp_path / "run", policy, axes=axes, trials=1, max_steps=4)
+    assert actions(run, "p", "nominal").any() == predicts
+
+
+def test_the_probes_do_not_take_over_trials_that_went_through_act(tmp_path):
+    keys = {"trials": 1, "max_steps": 4, "workers": 1, "video": "none", "out": tmp_path / "run"}
+    keys |= {"env": f"{wams.__file__}:Carry", "policies": [named("Reckoner")], "progress": False}
+    robotrial.run(**keys)
+    with pytest.raises(InputError, match="holds a different study"):
+        robotrial.world(**keys)

@@ -21,6 +21,7 @@ from robotrial.core.seeds import digest
 from robotrial.core.study import PolicyEntry, Study
 from robotrial.core.summary import Summary
 from robotrial.report.wording import printable
+from robotrial.rollout.futures import ProbedStudy
 from robotrial.rollout.own_code import refuse_clashing_imports
 from robotrial.rollout.run import run_study
 from robotrial.store import is_run_folder, read_evidence, read_manifest
@@ -148,8 +149,9 @@ def _parts(study: Study, profiles: Mapping[str, Profile | None]) -> list[Study]:
 
 
 def _run(study: Study, progress: bool) -> Path:
+    probed = ProbedStudy.model_construct(study.model_fields_set, **dict(study))
     with RunProgress(progress) as watcher:
-        return run_study(study, watcher, lambda rule, names: StopMonitor(rule, names).add)
+        return run_study(probed, watcher, lambda rule, names: StopMonitor(rule, names).add)
 
 
 def _probe(

@@ -42,12 +42,15 @@ MEASURES = {
 }
 """Those that say most come first. docs/world.md defines each."""
 
-CausalVerdict = Literal["uses_future", "sensitive", "no_effect", "no_path", "not_supported"]
+CausalVerdict = Literal[
+    "uses_future", "sensitive", "no_effect", "no_path", "undecided", "not_supported"
+]
 CAUSAL_WORDS = {
     "uses_future": "acts from its future",
     "sensitive": "sensitive to its future",
     "no_effect": "measured, no effect",
     "no_path": "no path by design",
+    "undecided": "undecided",
     "not_supported": "not supported",
 }
 
@@ -152,6 +155,17 @@ class Intervention(Record):
     success: Success | None = None
 
 
+class Reach(Record):
+    """How much was tried, and so what effect could have gone unseen."""
+
+    trials: int
+    calls: int
+    least_change: float
+    """The mean change that counts as an effect, above the model's own unsteadiness."""
+    least_share: float
+    """An effect at fewer than this share of calls may have met none of those tried (95%)."""
+
+
 class CausalUse(Record):
     sentence: str
     verdict: CausalVerdict
@@ -161,6 +175,8 @@ class CausalUse(Record):
     """The share of the difference between two donors' actions that comes with their futures."""
     donors: Literal["real", "imagined"] | None
     interventions: tuple[Intervention, ...]
+    reach: Reach | None
+    """None if no treatment could be tried."""
 
 
 class Setting(Record):

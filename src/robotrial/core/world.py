@@ -26,6 +26,9 @@ TREATMENTS = {
 STEP_COUNTS = ("video_steps", "action_steps")
 """The keys of `sampling` that are axes too."""
 
+MODE_AXES = ("future", *STEP_COUNTS)
+"""The axes that change how a model is called, and nothing in its environment."""
+
 
 @dataclass(frozen=True)
 class Treatment:

@@ -17,8 +17,9 @@ from robotrial.core.policy import Observation
 from robotrial.core.randomness import globals_restored
 from robotrial.core.seeds import derive_seed
 from robotrial.core.spec import Array
+from robotrial.core.study import Study
 from robotrial.core.trial import Condition, Trial
-from robotrial.core.world import STEP_COUNTS, TREATMENTS, Treatment
+from robotrial.core.world import MODE_AXES, STEP_COUNTS, TREATMENTS, Treatment
 from robotrial.rollout.footage import Footage, Viewer, Walk
 from robotrial.rollout.loop import Episode
 from robotrial.rollout.session import Submit, shape_problem
@@ -34,6 +35,19 @@ _HOW_TO_GET = {
     "inject": '"inject" in its `supports`',
     "encode": "an `encode` method",
 }
+
+
+class ProbedStudy(Study):
+    """Trials whose calls the probes will make again, so that each needs a known seed."""
+
+    world_probes: bool = True
+    """In the manifest, so that neither this nor a run through `act` resumes the other."""
+
+
+def calls_predict(study: Study) -> bool:
+    """If not, a world action model is left to `act`, which may be far cheaper."""
+    names = (name for entry in study.axes for name, _ in entry.factors())
+    return isinstance(study, ProbedStudy) or any(name in MODE_AXES for name in names)
 
 
 def treatment_of(condition: Condition) -> Treatment:
@@ -63,22 +77,12 @@ def check_treatments(conditions: Iterable[Condition], name: str, traits: Traits)
             )
 
 
-def intervene(
-    episode: Episode,
-    trial: Trial,
-    traits: Traits,
-    scene: Scene,
-    spare: Spare,
-    conditions: Iterable[Condition] | None = None,
-) -> None:
+def intervene(episode: Episode, trial: Trial, traits: Traits, scene: Scene, spare: Spare) -> None:
     """Make every call of this episode carry the trial's treatment of the future.
 
     An untreated trial goes through `predict` too, so that it draws the noise of the treated ones.
-    If the study's `conditions` are given and none has a treatment, the model is left to `act`.
     """
     if "predict" not in traits.abilities:
-        return
-    if conditions is not None and all(treatment_of(each) == Treatment() for each in conditions):
         return
     treatment, submit = treatment_of(trial.condition), episode.session.submit
     viewer = Viewer(traits, episode.mapping, trial.task)

@@ -21,7 +21,7 @@ from robotrial.core.trial import Condition, Trial
 from robotrial.core.user_code import load_object
 from robotrial.rollout.chunks import ActionQueue
 from robotrial.rollout.clock import SimulatedClock
-from robotrial.rollout.futures import intervene
+from robotrial.rollout.futures import calls_predict, intervene
 from robotrial.rollout.loop import Episode
 from robotrial.rollout.player import Player
 from robotrial.rollout.pulse import Phase, Pulse
@@ -46,6 +46,7 @@ class Stage:
         self.rig = self.wardrobe.rig
         self._spares = Wardrobe(study, benchmark, self._tasks)
         self._has_axes = bool(study.axes)
+        self._calls_predict = calls_predict(study)
         self._mappings: dict[tuple[str, str], Mapping] = {}
         self._rules = Rules(
             study.success or benchmark.success_rule,
@@ -65,7 +66,8 @@ class Stage:
         if prepared.rig.draws_globally(trial.task):  # or its noise would follow the policy's
             submit = globals_restored()(with_own_globals(submit))
         episode = self._episode(attempt, player, submit, env, scene, video)
-        intervene(episode, trial, player.traits, scene, self.spare)
+        if self._calls_predict:
+            intervene(episode, trial, player.traits, scene, self.spare)
         error = None
         try:
             episode.run(task.max_steps, self._rules.stop_at_success)

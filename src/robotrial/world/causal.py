@@ -9,13 +9,15 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from robotrial.core.errors import InputError
 from robotrial.core.policy import Future
-from robotrial.core.probes import Intervention, Mean, Success
+from robotrial.core.probes import Intervention, Mean, Reach, Success
 from robotrial.core.seeds import derive_seed
 from robotrial.core.spec import Array
 from robotrial.core.world import TREATMENTS
 from robotrial.policies.imagining import Given, masked, mismatch, shuffled
-from robotrial.world.following import Moment, Recording
+from robotrial.rollout.carryover import same
+from robotrial.world.following import ROUNDING, Moment, Recording
 from robotrial.world.scoring import rms
 from robotrial.world.subject import Subject
 from robotrial.world.tally import Sample, Tally, mean_of
@@ -24,9 +26,11 @@ MOMENTS = 4
 """Calls of each trial at which the future is changed."""
 DONORS = 2
 
-NEGLIGIBLE, _NEGLIGIBLE_ONCE = 0.01, 0.05
+_NEGLIGIBLE, _NEGLIGIBLE_ONCE = 0.01, 0.05
 """In standard deviations of the actions, on average and at worst: room for a GPU's rounding."""
 _LEAST_SCALE = 0.01
+_REPEAT, _TIMES_REPEAT = "repeat", 2
+"""The usual call made again. An effect must also exceed this multiple of what that changes."""
 
 
 class _Gift(NamedTuple):
@@ -61,6 +65,19 @@ class CausalProbe:
         return true
 
     def add(self, recording: Recording, moment: Moment) -> None:
+        """Raises InputError if the treatments left a trace, which would pass for their effect."""
+        self._treat(recording, moment)
+        usual = moment.prediction.actions
+        again = self._imaginer.predict(moment.now, moment.seed).actions
+        if not same(usual, again, ROUNDING):
+            raise InputError(
+                f"Its `predict` changes its memory or ignores the seed: at step {moment.now.step} "
+                f"of trial {recording.trial.id}, the same observation and seed gave other actions "
+                "after other calls. Keep memory in `observe`, and draw all noise from `seed`."
+            )
+        self._note(recording.trial.id, _REPEAT, again, usual)
+
+    def _treat(self, recording: Recording, moment: Moment) -> None:
         trial, usual = recording.trial.id, moment.prediction.actions
 
         def acted(future: Given, seed: int = moment.seed) -> Array:
@@ -100,11 +117,24 @@ class CausalProbe:
     def toward_donor(self) -> Mean | None:
         return mean_of(np.array(list(self._toward.values())).reshape(-1, 2))
 
+    @property
+    def reach(self) -> Reach | None:
+        trials, calls = self._tally.counts(_REPEAT)
+        if not trials or self._largest.keys().isdisjoint(TREATMENTS):
+            return None
+        return Reach(
+            trials=trials,
+            calls=calls,
+            least_change=_NEGLIGIBLE + _TIMES_REPEAT * self._tally.value(_REPEAT),
+            # Calls of one trial are alike, so each trial counts as one chance to meet an effect.
+            least_share=1 - 0.05 ** (1 / trials),
+        )
+
     def interventions(self, successes: Mapping[str, Success]) -> Iterator[Intervention]:
         """`successes` are the closed-loop results, by treatment."""
-        spread = self.seed_spread
+        spread, reach = self.seed_spread, self.reach
         for name, needs in TREATMENTS.items():
-            if (change := self._tally.mean(name)) is None:
+            if reach is None or (change := self._tally.mean(name)) is None:
                 able = all(map(self._imaginer.can, needs[:1] if name == "donor" else needs))
                 yield Intervention(
                     treatment=name,
@@ -113,7 +143,8 @@ class CausalProbe:
                 )
                 continue
             largest = self._largest[name]
-            small = change.value < NEGLIGIBLE and largest < _NEGLIGIBLE_ONCE
+            once = _NEGLIGIBLE_ONCE + _TIMES_REPEAT * self._largest[_REPEAT]
+            small = change.value < reach.least_change and largest < once
             yield Intervention(
                 treatment=name,
                 status="no_effect" if small else "changes",

@@ -5,10 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from robotrial.core.axes import AxisEntry
-from robotrial.core.world import STEP_COUNTS, TREATMENTS
+from robotrial.core.world import MODE_AXES, STEP_COUNTS, TREATMENTS
 from robotrial.world.conformance import Profile
-
-_MODES = ("future", *STEP_COUNTS)
 
 
 def axes_for(profile: Profile | None, asked: Sequence[AxisEntry]) -> tuple[AxisEntry, ...]:
@@ -16,23 +14,19 @@ def axes_for(profile: Profile | None, asked: Sequence[AxisEntry]) -> tuple[AxisE
 
     An ordinary policy, with no profile, runs only the axes that are not modes of a model.
     """
-    plain = [entry for entry in asked if not any(_is_mode(name) for name, _ in entry.factors())]
+    plain = [entry for entry in asked if not any(name in MODE_AXES for name, _ in entry.factors())]
     if profile is None:
         return tuple(plain)
     settled = {
         name
         for entry in asked
         for name, levels in entry.factors()
-        if _is_mode(name) and (levels or entry.levels)
+        if name in MODE_AXES and (levels or entry.levels)
     }
     defaults = [entry for entry in _defaults(profile) if entry.axis not in settled]
     alone = [entry.factors()[0][0] for entry in plain if len(entry.factors()) == 1]
     crossed = [AxisEntry(axis=("future", name)) for name in alone if "skip" in profile.abilities]
     return (*defaults, *asked, *crossed)
-
-
-def _is_mode(name: object) -> bool:
-    return isinstance(name, str) and name in _MODES
 
 
 def _defaults(profile: Profile) -> Iterator[AxisEntry]:

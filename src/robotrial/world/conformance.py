@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from robotrial.core.errors import InputError, unknown
 from robotrial.core.policy import Future, Observation, Prediction
 from robotrial.core.records import Finding
 from robotrial.core.spec import Array
-from robotrial.policies.imagining import arrays_of
+from robotrial.policies.imagining import arrays_of, masked
 from robotrial.rollout.carryover import same
 from robotrial.rollout.footage import Footage, Walk
 from robotrial.rollout.rig import neutral_action
@@ -19,6 +19,8 @@ from robotrial.rollout.session import shape_problem
 from robotrial.world.subject import Subject
 
 _SEED, _OTHER_SEEDS = 1, (2, 3, 4)
+_TOLERANCE = 5e-3
+"""Of an array's largest value: room for a GPU's reordered sums."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ def conform(subject: Subject) -> Profile | None:
     trial = _Practice(subject)
     _check_noise(trial)
     cameras = _check_memory(trial)
+    _check_obedience(trial)
     traits, findings = subject.traits, tuple(_doubts(trial))
     return Profile(traits.abilities, traits.sampling, trial.future.offsets, cameras, findings)
 
@@ -91,13 +94,14 @@ class _Practice:
         yield step, env, scene
 
 
-def _alike(one: Prediction, other: Prediction) -> bool:
+def _alike(one: Prediction, other: Prediction, tolerance: float = _TOLERANCE) -> bool:
     first, second = (
         {"actions": each.actions, **(arrays_of(each.future) if each.future else {})}
         for each in (one, other)
     )
     return first.keys() == second.keys() and all(
-        same(first[name].astype(np.float64), second[name].astype(np.float64)) for name in first
+        same(first[name].astype(np.float64), second[name].astype(np.float64), tolerance)
+        for name in first
     )
 
 
@@ -154,6 +158,23 @@ def _use_everything(trial: _Practice, now: Observation) -> tuple[str, ...]:
     return tuple(camera for camera in now.images if camera in imagined)
 
 
+def _check_obedience(trial: _Practice) -> None:
+    """An argument that is dropped would pass for a future that has no effect."""
+    imaginer, now, blank = trial.imaginer, trial.begin(), masked(trial.future)
+    if imaginer.can("skip") and imaginer.predict(now, _SEED, "skip").future is not None:
+        raise InputError(
+            'Its `predict` gave a future for future="skip". Imagine none and return '
+            'Prediction(actions), or take "skip" out of `supports`.'
+        )
+    if not imaginer.can("inject") or _alike(trial.first, replace(trial.first, future=blank)):
+        return
+    if _alike(trial.first, imaginer.predict(now, _SEED, blank)):
+        raise InputError(
+            "Its `predict` drops an injected future: it gave its own back, with the same actions. "
+            'Use and return the one that is given, or take "inject" out of `supports`.'
+        )
+
+
 def _doubts(trial: _Practice) -> Iterator[Finding]:
     """What does not make a figure wrong, but changes what it means."""
     subject, imaginer, name = trial.subject, trial.imaginer, trial.subject.name
@@ -173,11 +194,24 @@ def _doubts(trial: _Practice) -> Iterator[Finding]:
         )
         if not same(trial.first.actions[0], acted[0][0]):
             yield _act_differs(name, "gives other actions than `predict`")
+    yield from _idle_step_counts(trial)
     trial.begin()
     untouched = imaginer.predict(trial.go_on(), _SEED)
     subject.act(trial.begin())
     if not _alike(untouched, imaginer.predict(trial.go_on(), _SEED)):
         yield _act_differs(name, "keeps memory that `predict` reads, which belongs in `observe`")
+
+
+def _idle_step_counts(trial: _Practice) -> Iterator[Finding]:
+    now, name = trial.begin(), trial.subject.name
+    for key, usual in trial.subject.traits.sampling.items():
+        steps = 2 if usual == 1 else 1
+        if _alike(trial.first, trial.imaginer.predict(now, _SEED, sampling={key: steps}), 0):
+            message = (
+                f"{name!r} gives exactly the same answer with {key} {steps} as with {usual}. If "
+                "`predict` drops `sampling`, that sweep measures nothing."
+            )
+            yield Finding(code="sampling_ignored", severity="warning", message=message)
 
 
 def _act_differs(name: str, how: str) -> Finding:

@@ -19,6 +19,8 @@ _Key = tuple[str | None, int | None]
 _DEFAULT: _Key = (None, None)
 _SKIPPING: _Key = ("future", None)
 _WARM_UP = 1
+_ALPHA = 0.05
+_UNSTEADY = 3
 _TOLD = {"video_steps": "video steps", "action_steps": "action steps", "tokens": "tokens"}
 
 
@@ -46,7 +48,17 @@ class EfficiencyProbe:
 
     def result(self) -> Efficiency:
         settings = [self._setting(key) for key in self._latencies]
-        return Efficiency(sentence=_sentence(settings, self._sampling), settings=tuple(settings))
+        faster = [
+            each for key, each in zip(self._latencies, settings, strict=True) if self._faster(key)
+        ]
+        sentence = _sentence(settings, faster, self._sampling)
+        return Efficiency(sentence=sentence, settings=tuple(settings))
+
+    def _faster(self, key: _Key) -> bool:
+        """Than the default, by a sign test on calls made in turn; some median is always lowest."""
+        pairs = list(zip(self._latencies[key], self._latencies[_DEFAULT], strict=False))[_WARM_UP:]
+        won, lost = sum(a < b for a, b in pairs), sum(a > b for a, b in pairs)
+        return won > lost and stats.mcnemar(won, lost) * (len(self._latencies) - 1) < _ALPHA
 
     def _note(self, key: _Key, prediction: Prediction) -> None:
         self._latencies[key].append(self._imaginer.latency_ms)
@@ -71,7 +83,9 @@ class EfficiencyProbe:
         )
 
 
-def _sentence(settings: Sequence[Setting], sampling: Mapping[str, int]) -> str:
+def _sentence(
+    settings: Sequence[Setting], faster: Sequence[Setting], sampling: Mapping[str, int]
+) -> str:
     if not settings:
         return "no call could be timed."
     usual, *others = settings
@@ -79,13 +93,17 @@ def _sentence(settings: Sequence[Setting], sampling: Mapping[str, int]) -> str:
     spent = ", ".join(f"{costs[key]:,g} {words}" for key, words in _TOLD.items() if key in costs)
     told = f"a call takes {amount(usual.p50_ms, 'ms')} (P95 {amount(usual.p95_ms, 'ms')})"
     told += f", with {spent}." if spent else "."
+    if any(each.p95_ms > _UNSTEADY * each.p50_ms for each in settings):
+        told += " These times vary widely, as they do on a busy machine."
     if not others:
         return f"{told} It has no step counts to sweep."
-    fastest = min(others, key=lambda each: each.p50_ms)
-    if fastest.p50_ms >= usual.p50_ms or not (fastest.success and usual.success):
-        return f"{told} No other setting is faster."
+    fastest = min(faster, key=lambda each: each.p50_ms, default=usual)
+    if fastest.p50_ms >= usual.p50_ms:
+        return f"{told} No other setting is shown to be faster."
+    told += f" The fastest setting ({fastest.name}) takes {amount(fastest.p50_ms, 'ms')}"
+    if not (fastest.success and usual.success):
+        return f"{told}."
     return (
-        f"{told} The fastest setting ({fastest.name}) takes {amount(fastest.p50_ms, 'ms')}, and "
-        f"succeeds in {fastest.success.successes} of {fastest.success.trials} trials, against "
-        f"{usual.success.successes}."
+        f"{told}, and succeeds in {fastest.success.successes} of {fastest.success.trials} trials, "
+        f"against {usual.success.successes}."
     )

@@ -20,7 +20,7 @@ from robotrial.store import read_steps
 from robotrial.world.audit import true_pixels
 from robotrial.world.subject import Subject
 
-_ROUNDING = 0.02
+ROUNDING = 0.02
 """Another process, with other threads or kernels, may give this much of a change in actions."""
 
 
@@ -79,7 +79,7 @@ class Recording:
             return None
         index, [now], imaginer = self.calls.index(step), self.at(step), self._subject.imaginer
         prediction = imaginer.predict(now, self.seed(step))
-        if not same(self._chunks[index], prediction.actions, _ROUNDING):
+        if not same(self._chunks[index], prediction.actions, ROUNDING):
             self.unrepeated += 1
             return None
         assert prediction.future is not None

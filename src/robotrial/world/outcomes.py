@@ -101,4 +101,9 @@ def told_against(treated: Success, control: Success) -> str:
         for each in (treated.difference, *treated.difference_interval)
     )
     verdict = (treated.verdict or "").replace("_", " ")
+    if (
+        verdict == "undecided"
+        and treated.difference_interval[0] * treated.difference_interval[1] > 0
+    ):
+        verdict += " once corrected for making several tests"
     return f"{counts}: {middle} points ({low} to {high}), {verdict}"

@@ -42,6 +42,11 @@ class Tally:
     def horizons(self, measure: str) -> list[int]:
         return sorted(horizon for name, horizon in self._sums if name == measure)
 
+    def counts(self, measure: str) -> tuple[int, int]:
+        """The trials that have it, and the model's samples in them."""
+        rows = self._rows([measure], None)
+        return len(rows), int(rows[:, 1].sum())
+
     def mean(self, *measures: str, share: bool = False) -> Mean | None:
         """Of the model's side, over all these measures and all horizons."""
         return mean_of(self._rows(measures, None)[:, :2], share=share)

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Mapping
 from robotrial.core.inference import Traits
 from robotrial.core.probes import CausalUse, CausalVerdict, Intervention, Success
 from robotrial.core.records import Finding
-from robotrial.world.causal import NEGLIGIBLE, CausalProbe
+from robotrial.core.words import counted
+from robotrial.world.causal import CausalProbe
 from robotrial.world.outcomes import told_against
 from robotrial.world.tally import FEWEST_TRIALS
 
@@ -20,14 +21,17 @@ def causal_use(probe: CausalProbe, traits: Traits, successes: Mapping[str, Succe
     toward, real = probe.toward_donor, "encode" in traits.abilities
     follows = bool(toward and toward.interval and toward.interval[0] > 0)
     verdict: CausalVerdict
-    if not any(each.change for each in tried.values()):
-        verdict = "not_supported"
+    if (reach := probe.reach) is None:
+        able = any(each.status != "not_supported" for each in tried.values())
+        verdict = "undecided" if able else "not_supported"
     elif tried["donor"].status == "changes" and follows:
         verdict = "uses_future"
     elif _changed(tried):
         verdict = "sensitive"
+    elif traits.coupling == "none":
+        verdict = "no_path"
     else:
-        verdict = "no_path" if traits.coupling == "none" else "no_effect"
+        verdict = "no_effect" if reach.trials >= FEWEST_TRIALS else "undecided"
     use = CausalUse(
         sentence="",
         verdict=verdict,
@@ -36,30 +40,51 @@ def causal_use(probe: CausalProbe, traits: Traits, successes: Mapping[str, Succe
         toward_donor=toward,
         donors=("real" if real else "imagined") if tried["donor"].change else None,
         interventions=tuple(tried.values()),
+        reach=reach,
     )
     return use.model_copy(update={"sentence": _sentence(use, tried, successes["nominal"])})
 
 
 def _changed(tried: Mapping[str, Intervention]) -> list[str]:
-    return [name for name in ("action-only", *_FOREIGN) if tried[name].status == "changes"]
+    """The closed loop treats every call, so its success can show what the sampled calls missed."""
+
+    def shows(each: Intervention) -> bool:
+        # Where injecting its own future already changes the actions, nominal is no control.
+        fair = each.treatment == "action-only" or tried["own"].status == "no_effect"
+        differs = each.success is not None and each.success.verdict in ("better", "worse")
+        return each.status == "changes" or (fair and differs)
+
+    return [name for name in ("action-only", *_FOREIGN) if shows(tried[name])]
+
+
+def _nothing_seen(use: CausalUse, tried: Mapping[str, Intervention]) -> str:
+    if (reach := use.reach) is None:
+        return "undecided, as the model failed at every call that was tried."
+    tests = [
+        *(["joint and action-only actions are equal"] * bool(tried["action-only"].change)),
+        *(["no injected future changes the actions"] * bool(tried["masked"].change)),
+    ]
+    seen = f"at {counted(reach.calls, 'call')} of {counted(reach.trials, 'trial')}, "
+    seen += ", and ".join(tests)
+    if reach.trials < FEWEST_TRIALS:
+        opening = "no path by design, as declared" if use.verdict == "no_path" else "undecided"
+        return f"{opening}: {seen}. It takes {FEWEST_TRIALS} trials or more to confirm that."
+    opening = "no path by design, confirmed" if use.verdict == "no_path" else "measured, no effect"
+    return (
+        f"{opening}: {seen}. A change of under {reach.least_change:.0%} of their spread, or at "
+        f"under {reach.least_share:.0%} of calls, could have been missed."
+    )
 
 
 def _sentence(use: CausalUse, tried: Mapping[str, Intervention], nominal: Success) -> str:
     if use.verdict == "not_supported":
         claim = f" Its declared coupling, {use.declared}, is untested." if use.declared else ""
         return f"not supported, as it can neither skip its future nor take another.{claim}"
-    if use.verdict in ("no_path", "no_effect"):
-        tests = [
-            *(["joint and action-only actions are equal"] * bool(tried["action-only"].change)),
-            *(["no injected future changes the actions"] * bool(tried["masked"].change)),
-        ]
-        opening = (
-            "no path by design, confirmed" if use.verdict == "no_path" else "measured, no effect"
-        )
-        return f"{opening}: {', and '.join(tests)} (to {NEGLIGIBLE:.0%} of their spread)."
+    if use.verdict in ("no_path", "no_effect", "undecided"):
+        return _nothing_seen(use, tried)
     if use.verdict == "sensitive":
-        untestable = tried["donor"].status == "not_supported"
-        if not (untestable or (use.toward_donor and use.toward_donor.interval)):
+        few = use.reach is not None and use.reach.trials < FEWEST_TRIALS
+        if few and tried["donor"].status != "not_supported":
             return (
                 f"its actions change with its future ({', '.join(_changed(tried))}). Whether they "
                 f"follow a donor's takes {FEWEST_TRIALS} trials or more to tell."

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from robotrial.core.summary import Summary
+from robotrial.core.world import MODE_AXES
 from robotrial.report.blocks import Section
 from robotrial.report.sections import agreement, axes, checks, offline, real, world
-
-_MODEL_AXES = ("future", "video_steps", "action_steps")
 
 
 def sections(summary: Summary) -> list[Section]:
@@ -18,7 +17,7 @@ def without_sweeps(summary: Summary) -> Summary:
     """For the general tables, which the many conditions of a sweep or a probe would drown."""
     swept = axes.swept_conditions(summary)
     probed = {result.policy for result in summary.world}
-    modes = [effect for effect in summary.effects if effect.axis in _MODEL_AXES]
+    modes = [effect for effect in summary.effects if effect.axis in MODE_AXES]
     if all(effect.policy in probed for effect in modes):
         swept |= {effect.condition for effect in modes}
     kept = {

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 from robotrial.core.probes import (
     CAUSAL_WORDS,
@@ -43,35 +43,46 @@ def section(summary: Summary) -> Section | None:
         return None
     blocks: list[Block] = [_ranking(results)] if len(results) > 1 else []
     for result in results:
-        blocks += _blocks(result)
-    sentences = [sentence for result in results for sentence in _sentences(result)]
+        blocks += _blocks(result, alone=len(results) == 1)
+    sentences = [f"Causal use of {each.policy}: {each.causal.sentence}" for each in results]
     return Section("world", "World action models", sentences, blocks)
 
 
-def _sentences(result: WorldResult) -> Iterator[str]:
-    yield f"Causal use of {result.policy}: {result.causal.sentence}"
-    yield f"World quality: {result.quality.sentence}"
-    yield f"Action quality: {result.actions.sentence}"
-    yield f"Efficiency: {result.efficiency.sentence}"
-    yield f"Drift: {result.drift.sentence}"
+def _dimensions(result: WorldResult) -> Table:
+    """Causal use has the section's own sentence."""
+    sentences = {
+        "World quality": result.quality.sentence,
+        "Action quality": result.actions.sentence,
+        "Efficiency": result.efficiency.sentence,
+        "Drift": result.drift.sentence,
+    }
+    return tabulate(
+        f"Probes of {result.policy}",
+        list(sentences.items()),
+        {"Dimension": lambda row: Cell(row[0])},
+        {"Result": lambda row: Cell(row[1][:1].upper() + row[1][1:])},
+        " ".join([_finder(result), *result.quality.not_measurable]).strip(),
+    )
 
 
-def _blocks(result: WorldResult) -> list[Block]:
+def _blocks(result: WorldResult, alone: bool) -> list[Block]:
+    """Beside other models, more is folded away: the ranking has what compares them."""
     name, scores = result.policy, result.quality.scores
     main = [score for score in scores if score.horizon is None and score.measure in _MAIN]
     rest = [score for score in scores if score.horizon is None and score.measure not in _MAIN]
-    notes = " ".join([_finder(result), *result.quality.not_measurable]).strip()
+    tables = [_scores(f"World quality of {name}", main), _causal(result)]
     folded = [
+        *(() if alone else tables),
+        _efficiency(result),
+        _costs(result),
         _scores("Other measures", rest),
         _scores("By horizon", [score for score in scores if score.horizon is not None]),
-        _costs(result),
     ]
     blocks: list[Block | None] = [
+        _dimensions(result),
         _videos(result),
-        _scores(f"World quality of {name}", main, notes),
-        _causal(result),
+        *(tables if alone else ()),
         _modes(result) if len(result.actions.modes) > 1 else None,
-        _efficiency(result),
         *world_plots.plots(result),
         Details(f"More figures of {name}", [table for table in folded if table]),
     ]
@@ -120,7 +131,7 @@ def _side(score: Score | None, side: str) -> Cell | None:
     return _mean(getattr(score, side), MEASURES[score.measure].unit) if score else None
 
 
-def _scores(title: str, scores: Sequence[Score], caption: str = "") -> Table:
+def _scores(title: str, scores: Sequence[Score]) -> Table:
     def standing(score: Score) -> Cell | None:
         if score.gain is None or score.gain.interval is None:
             return None
@@ -141,7 +152,7 @@ def _scores(title: str, scores: Sequence[Score], caption: str = "") -> Table:
         "Copying": copying,
         "Model is": standing,
     }
-    return tabulate(title, scores, labels, figures, caption)
+    return tabulate(title, scores, labels, figures)
 
 
 def _finder(result: WorldResult) -> str:
@@ -175,7 +186,7 @@ def _causal(result: WorldResult) -> Table:
     def change(each: Intervention) -> Cell | None:
         if each.status == "changes":
             return _mean(each.change, "")
-        return Cell("no effect" if each.status == "no_effect" else spaced(each.status))
+        return Cell("none seen" if each.status == "no_effect" else spaced(each.status))
 
     def against_seeds(each: Intervention) -> Cell | None:
         shown = each.against_seeds if each.status == "changes" else None
