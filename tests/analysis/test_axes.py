@@ -1,9 +1,11 @@
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 from analysis.tables import PROTOCOL, evidence
 from rich.console import Console
+from scipy.special import bdtr, ndtri
 
 from robotrial.analysis import analyse
 from robotrial.analysis.axes import over_levels
@@ -11,7 +13,9 @@ from robotrial.analysis.pairing import Contrast
 from robotrial.analysis.samples import Sample
 from robotrial.analysis.sensitivity import sensitivity
 from robotrial.core.trial import NOMINAL, Condition
+from robotrial.report.blocks import Plot, unfolded
 from robotrial.report.page import write_report
+from robotrial.report.sections.axes import section
 from robotrial.report.terminal import print_summary
 
 EXPERT = "expert (control)"
@@ -28,10 +32,12 @@ def solved(count, starts=20):
     return [index < count for index in range(starts)]
 
 
-def swept(outcomes, conditions):
+def swept(outcomes, conditions, task=lambda start: "push"):
     """`outcomes` has, by policy and then condition, one outcome a start; None is still to run."""
+    tasks = {each.name: each.tasks for each in conditions}
     rows = [
-        {"policy": policy, "task": "push", "condition": name, "start": str(start), "seed": start}
+        {"policy": policy, "task": task(start), "condition": name}
+        | {"start": str(start), "seed": start}
         | {"fingerprint": None if success is None else f"{name} {start}"}
         | {"success": None if success is None else bool(success)}
         | {"status": "pending" if success is None else "scored"}
@@ -39,6 +45,7 @@ def swept(outcomes, conditions):
         for policy, columns in outcomes.items()
         for name, column in columns.items()
         for start, success in enumerate(column)
+        if task(start) in (tasks.get(name) or [task(start)])
     ]
     facts = {"protocol": PROTOCOL, "layer": "simulation", "folder": Path("run")}
     source = evidence(
@@ -63,7 +70,7 @@ def test_axes_are_ranked_by_each_starts_mean_drop_with_a_breaking_point():
     # No difference on 20 starts leaves room for one on 1 - 0.025 ** (1 / 20) of them.
     assert light.could_have_missed == pytest.approx(0.168, abs=0.001)
     assert "loses success to camera (53.3 points)" in summary.axes[0].sentences[0]
-    assert "up to 17 points could have been missed" in summary.axes[0].sentences[0]
+    assert "up to 17 points could have been missed" in summary.axes[0].sentences[1]
     verdicts = {effect.condition: effect.verdict for effect in summary.effects}
     assert [verdicts[each.name] for each in CAMERA] == ["undecided", "worse", "worse"]
 
@@ -85,7 +92,51 @@ def test_starts_that_the_expert_loses_are_left_out_and_the_rest_stay_paired():
     outcomes = {"nominal": solved(20), "mass 1": solved(12)}
     (found,) = swept({"a": outcomes, EXPERT: outcomes}, axis("mass", 1)).summary.axes[0].axes
     assert (found.paired, found.starts, found.difference) == (True, 12, 0)
-    assert found.levels[0].left_out == 8
+    assert found.levels[1].left_out == 8
+
+
+def easy_then_hard(start):
+    return "push" if start < 20 else "stack"
+
+
+def test_a_level_on_only_some_tasks_is_held_against_nominal_on_those():
+    nominal = solved(20) + solved(8)
+    outcomes = {"nominal": nominal, "size 1": nominal, "mass 1": solved(10) + solved(8)}
+    conditions = [
+        *axis("size", 1, tasks=("stack",), nominal_level=0),
+        *axis("mass", 1, tasks=("push",)),
+    ]
+    summary = swept({"a": outcomes}, conditions, easy_then_hard).summary
+    mass, size = summary.axes[0].axes
+    assert (size.paired, size.starts, size.difference) == (True, 20, 0)
+    assert {effect.difference for effect in summary.effects} == {0, -0.5}
+    # Half of 100% on its task, though not of the 70% on all.
+    assert (mass.breaks_at, mass.levels[0].rate) == ("mass 1", 1)
+    shown = list(unfolded(section(summary).blocks))
+    curves = {block.title: block.series[0].y for block in shown if isinstance(block, Plot)}
+    assert curves == {"Success against mass": (1, 0.5)}
+    shifts = [str(b.rows) for b in shown if getattr(b, "title", "") == "How failures shift"]
+    assert ("timeout" in shifts[0], "60.0% → 0.0%" in shifts[1]) == (False, True)
+
+
+def test_levels_on_different_tasks_stay_paired_when_the_expert_loses_starts_of_each():
+    outcomes = {"nominal": solved(40, 40), "mix 1": solved(12) * 2, "mix 2": solved(12) * 2}
+    conditions = [*axis("mix", 1, tasks=("push",)), *axis("mix", 2, tasks=("stack",))]
+    summary = swept({"a": outcomes, EXPERT: outcomes}, conditions, easy_then_hard).summary
+    (found,) = summary.axes[0].axes
+    assert (found.paired, found.starts, found.difference) == (True, 24, 0)
+
+
+def test_a_policy_that_never_succeeds_is_not_said_to_be_robust():
+    summary = swept({"a": dict.fromkeys(fragile(), solved(0))}, [*LIGHT, *CAMERA]).summary
+    assert summary.axes[0].sentences == ("a succeeds in no nominal trial, so no drop can show.",)
+
+
+def test_a_policy_that_needs_words_but_any_will_do_is_not_said_to_use_them():
+    probe = axis("words", "empty", "swapped", probe=True)
+    outcomes = {"nominal": solved(18), "words empty": solved(0), "words swapped": solved(18)}
+    (sentence,) = swept({"a": outcomes}, probe).summary.axes[0].sentences
+    assert "may not follow it: it does about as well under words swapped" in sentence
 
 
 def test_a_verdict_must_survive_the_trials_that_have_not_run():
@@ -147,17 +198,28 @@ def test_false_alarms_and_coverage_of_an_axis_stay_at_their_level(rate, levels_a
 
 def test_the_terminal_and_the_page_rank_the_axes_and_leave_the_levels_folded(tmp_path):
     analysis = swept({"a": fragile(), "<b>": fragile()}, [*LIGHT, *CAMERA])
-    console = Console(record=True, width=120, file=(tmp_path / "out").open("w"))
+    console = Console(record=True, width=80, file=(tmp_path / "out").open("w"))
     print_summary(analysis.summary, console)
     text = console.export_text()
     assert text.index("camera: 1, 2, 5 cm") < text.index("light: 1, 2 cm")
-    assert "halved at 2 cm" in text
+    assert re.search(r"camera: 1, 2, 5 cm +-53 .* worse \(halved at 2 cm\)", text)
     assert "camera 5" not in text
     write_report(analysis, tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
     assert "Success against camera" in page
     assert "10.0% → 0.0%" in page
     assert "<bdi><b>" not in page
+
+
+def test_with_few_starts_the_drop_said_to_be_detectable_is():
+    drop = int(sensitivity(axis("light", 1), 20).split(" points")[0].split()[-1]) / 100
+    rng = np.random.default_rng(1)
+    hardness = 0.45**0.5 * rng.normal(size=(3000, 20, 1)) + 0.55**0.5 * rng.normal(
+        size=(3000, 20, 2)
+    )
+    before, after = hardness[..., 0] < ndtri(0.8), hardness[..., 1] < ndtri(0.8 - drop)
+    lost, won = (before & ~after).sum(axis=1), (after & ~before).sum(axis=1)
+    assert np.mean(2 * bdtr(won, lost + won, 0.5) <= 0.05) == pytest.approx(0.8, abs=0.04)
 
 
 def test_what_a_sweep_can_detect_shrinks_with_more_starts():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import takewhile
 
 import numpy as np
 import polars as pl
@@ -17,6 +18,11 @@ from robotrial.analysis.levels import Level, is_swept
 from robotrial.analysis.pairing import Contrast, choose_design
 from robotrial.analysis.samples import Sample
 from robotrial.core.summary import AxisLevel, AxisResult, Difference, Sweep
+from robotrial.core.trial import NOMINAL
+
+_HALF = 0.5 + 1e-9
+_SEVERAL = 3
+_ENDING = ("success", "steps", "progress", "failure", "collisions")
 
 
 def sweep(nominal: Arm, levels: Sequence[Level], trials: pl.DataFrame) -> Sweep:
@@ -40,15 +46,37 @@ def sweep(nominal: Arm, levels: Sequence[Level], trials: pl.DataFrame) -> Sweep:
         axes=tuple(found),
         interactions=interactions(nominal, levels),
     )
-    return whole.model_copy(update={"sentences": sweep_sentences(whole)})
+    unmoved = [
+        name
+        for name, members in axes.items()
+        if members[0].condition.probe and all(_ends_alike(each, trials) for each in members)
+    ]
+    return whole.model_copy(update={"sentences": sweep_sentences(whole, unmoved)})
+
+
+def _ends_alike(level: Level, trials: pl.DataFrame) -> bool:
+    """Whether each trial ended just as its control did, which tells even at a low success rate.
+
+    A policy that gets nowhere always ends alike, so it takes a success or several ways to fail.
+    """
+    pair = level.contrast
+    if not pair.paired or pair.missing:
+        return False
+    before, after = (trials.select(_ENDING)[side.rows] for side in (pair.baseline, pair.candidate))
+    telling = pair.baseline.successes > 0 or before.drop("steps").n_unique() >= _SEVERAL
+    return telling and not before["steps"].has_nulls() and before.equals(after)
 
 
 def _contrast(nominal: Sample, levels: Sequence[Level]) -> Contrast | None:
-    samples = [level.sample for level in levels if level.solvable is not False]
-    if not samples:
+    tested = [level for level in levels if level.solvable is not False]
+    if not tested:
         return None
-    excused = min(level.left_out for level in levels if level.solvable is not False)
-    return choose_design(nominal, Sample.joined(samples), excused)[0]
+    return choose_design(_control(nominal, tested), Sample.joined([e.sample for e in tested]))[0]
+
+
+def _control(nominal: Sample, levels: Sequence[Level]) -> Sample:
+    """The nominal trials that any of these levels is held against."""
+    return nominal.take(np.isin(nominal.rows, np.concatenate([e.control.rows for e in levels])))
 
 
 def over_levels(contrast: Contrast, confidence: float) -> Estimate:
@@ -77,65 +105,69 @@ def _axis(
     trials: pl.DataFrame,
 ) -> AxisResult:
     first = levels[0].condition
-    described = tuple(map(_level, levels))
+    control = contrast.baseline if contrast else _control(nominal.success, levels)
+    start = _rate(control, NOMINAL.name, first.nominal_level)
     if contrast is None:
         tested = tested.model_copy(update={"verdict": "not_comparable"})
     interval = tested.difference_interval
     missed = max(0.0, -interval[0]) if interval and tested.verdict == "undecided" else None
-    scored = nominal.success.scored
     axis = AxisResult(
         **dict(tested),
         axis=first.axis or "",
         family=first.family,
         unit=first.unit,
-        nominal_level=getattr(first, "nominal_level", None),
+        nominal_level=first.nominal_level,
         probe=first.probe,
         changed=max(1, len(first.parts)),
         paired=contrast is None or contrast.paired,
         starts=contrast.scored().baseline.distinct_starts if contrast else 0,
-        levels=described,
-        breaks_at=_breaking_point(described, scored.mean) if tested.verdict == "worse" else None,
-        could_have_missed=None if missed is None else min(missed, scored.mean),
+        levels=(start, *map(_level, levels)),
+        breaks_at=_breaking_point(levels) if tested.verdict == "worse" else None,
+        could_have_missed=None if missed is None else min(missed, start.rate or 0),
         failures=_failure_shares(trials, contrast.candidate.scored) if contrast else {},
     )
     return axis.model_copy(update={"sentence": axis_sentence(axis)})
 
 
 def _level(level: Level) -> AxisLevel:
-    scored, expert = level.sample.scored, level.expert
+    expert = level.expert
+    facts = {
+        "left_out": level.left_out,
+        "expert": None if expert is None else (expert.successes, len(expert)),
+        "solvable": level.solvable,
+    }
+    return _rate(level.sample, level.condition.name, level.condition.level).model_copy(update=facts)
+
+
+def _rate(sample: Sample, condition: str, level: float | str | None) -> AxisLevel:
+    scored = sample.scored
     return AxisLevel(
-        condition=level.condition.name,
-        level=level.condition.level,
+        condition=condition,
+        level=level,
         trials=len(scored),
         successes=scored.successes,
         rate=scored.mean if len(scored) else None,
         interval=mean_interval(scored) if len(scored) else None,
-        unscored=level.sample.missing,
-        left_out=level.left_out,
-        expert=None if expert is None else (expert.successes, len(expert)),
-        solvable=level.solvable,
+        unscored=sample.missing,
     )
 
 
-def _breaking_point(levels: Sequence[AxisLevel], nominal: float) -> str | None:
-    """The mildest level from which success stays at or below half of nominal.
+def _breaking_point(levels: Sequence[Level]) -> str | None:
+    """The mildest level from which success stays at or below half of that level's own control.
 
     Named levels have no order, so there it is the worst one.
     """
-    rates = {
-        each.condition: each.rate
-        for each in levels
-        if each.rate is not None and each.solvable is not False
+    contrasts = {e.condition.name: e.contrast.scored() for e in levels if e.solvable is not False}
+    kept = {
+        name: each.candidate.mean / each.baseline.mean
+        for name, each in contrasts.items()
+        if not each.empty and each.baseline.mean
     }
-    if not all(isinstance(each.level, int | float) for each in levels):
-        worst = min(rates, key=lambda name: rates[name])
-        return worst if rates[worst] <= nominal / 2 else None
-    broken = None
-    for name in reversed(rates):
-        if rates[name] > nominal / 2:
-            break
-        broken = name
-    return broken
+    halved = [name for name, share in kept.items() if share <= _HALF]
+    if not all(isinstance(each.condition.level, int | float) for each in levels):
+        return min(halved, key=lambda name: kept[name], default=None)
+    lasting = list(takewhile(halved.__contains__, reversed(kept)))
+    return lasting[-1] if lasting else None
 
 
 def _failure_shares(trials: pl.DataFrame, scored: Sample) -> dict[str, float]:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from robotrial.analysis.wording import change, listing, percent, points
 from robotrial.core.summary import AxisResult, Sweep
 
 _LOWEST_USEFUL_RATE = 0.2
 _SMALL_DROP = 0.1
-_MOST_NAMED = 4
+_MOST_NAMED = 5
 
 
 def axis_sentence(axis: AxisResult) -> str:
@@ -17,67 +17,80 @@ def axis_sentence(axis: AxisResult) -> str:
         return f"{axis.axis}: the expert fails at every level, so nothing is blamed on the policy."
     if axis.difference is None:
         return f"{axis.axis}: no trial has an outcome yet."
-    size = change(axis.difference, axis.difference_interval)
     if axis.verdict == "undecided":
-        return f"{axis.axis}: no effect found, {size}. {_missed(axis)}"
+        return f"{axis.axis}: no effect found, {_size(axis)}.{_missed(axis)}"
     breaks = f" Success is half or less at {axis.breaks_at}." if axis.breaks_at else ""
     blame = " Several things changed, so it is not attributable." if axis.changed > 2 else ""
-    return f"{axis.axis}: {size}.{breaks}{blame}"
+    return f"{axis.axis}: {_size(axis)}.{breaks}{blame}"
 
 
-def _missed(axis: AxisResult) -> str:
+def sweep_sentences(sweep: Sweep, unmoved: Collection[str]) -> tuple[str, ...]:
+    """The main finding first.
+
+    `unmoved` names the probes under which every trial ended exactly as its nominal one did.
+    """
+    single = [axis for axis in sweep.axes if axis.changed == 1 and axis.difference is not None]
+    varied = [axis for axis in single if not axis.probe]
     return (
-        f"A drop of up to {points(round(axis.could_have_missed or 0, 2))} could have been missed."
+        *_dependence(sweep, varied),
+        *(_probe(sweep, axis, axis.axis in unmoved) for axis in single if axis.probe),
+        *_impossible(sweep),
+        *_together(sweep),
     )
 
 
-def sweep_sentences(sweep: Sweep) -> tuple[str, ...]:
-    single = [axis for axis in sweep.axes if axis.changed == 1 and axis.difference is not None]
-    varied = [axis for axis in single if not axis.probe]
-    first = " ".join(_dependence(sweep, varied))
-    rest = (*_probes(sweep, single), *_impossible(sweep), *_together(sweep))
-    return tuple(filter(None, (first, *rest)))
+def _size(axis: AxisResult) -> str:
+    return change(axis.difference or 0, axis.difference_interval)
+
+
+def _doubt(axis: AxisResult) -> str:
+    return f"up to {points(round(axis.could_have_missed or 0, 2))}"
+
+
+def _missed(axis: AxisResult) -> str:
+    return f" A drop of {_doubt(axis)} could have been missed." if axis.could_have_missed else ""
 
 
 def _dependence(sweep: Sweep, axes: list[AxisResult]) -> Iterator[str]:
-    def sized(verdict: str) -> list[str]:
-        return [f"{a.axis} ({points(a.difference or 0)})" for a in axes if a.verdict == verdict]
+    def sized(verdict: str) -> str:
+        found = (f"{a.axis} ({points(a.difference or 0)})" for a in axes if a.verdict == verdict)
+        return listing(found, _MOST_NAMED)
 
-    policy = sweep.policy
-    if sweep.nominal_rate is not None and sweep.nominal_rate < _LOWEST_USEFUL_RATE:
-        yield (
-            f"{policy} succeeds in only {percent(sweep.nominal_rate)} of nominal trials, which "
-            "leaves little to lose."
-        )
+    policy, rate = sweep.policy, sweep.nominal_rate
     if worse := sized("worse"):
-        yield f"{policy} loses success to {listing(worse, _MOST_NAMED + 1)}."
+        yield f"{policy} loses success to {worse}."
     if better := sized("better"):
-        yield f"{policy} gains from {listing(better, _MOST_NAMED)}."
-    if quiet := [axis for axis in axes if axis.verdict == "undecided"]:
+        yield f"{policy} gains from {better}."
+    if rate == 0:
+        yield f"{policy} succeeds in no nominal trial, so no drop can show."
+    elif axes and rate is not None and rate < _LOWEST_USEFUL_RATE:
+        yield f"{policy} has little to lose: it succeeds in {percent(rate)} of nominal trials."
+    if quiet := [a for a in axes if a.verdict == "undecided" and a.levels[0].successes]:
         names = listing((axis.axis for axis in reversed(quiet)), _MOST_NAMED)
         widest = max(quiet, key=lambda axis: axis.could_have_missed or 0)
-        where = f" The widest doubt is {widest.axis}:" if len(quiet) > 1 else ""
-        missed = _missed(widest)
-        missed = missed[0].lower() + missed[1:] if where else missed
-        yield f"No effect on {policy} was found for {names}.{where} {missed}"
+        alike = len({_doubt(axis) for axis in quiet}) == 1
+        where = "" if alike else f" The doubt is widest for {widest.axis}."
+        yield f"No effect on {policy} was found for {names}.{_missed(widest)}{where}"
 
 
-def _probes(sweep: Sweep, axes: list[AxisResult]) -> Iterator[str]:
+def _probe(sweep: Sweep, axis: AxisResult, unmoved: bool) -> str:
     """Here the bad news is that nothing drops."""
-    for axis in (axis for axis in axes if axis.probe):
-        levels = listing(level.condition for level in axis.levels)
-        size = change(axis.difference or 0, axis.difference_interval)
-        weak = (sweep.nominal_rate or 0) < _LOWEST_USEFUL_RATE
-        if axis.verdict == "worse":
-            yield f"{sweep.policy} uses the instruction: {size} under {levels}."
-        elif weak or (axis.difference or 0) < -_SMALL_DROP:
-            yield f"It is undecided if {sweep.policy} uses the instruction: {size} under {levels}."
-        else:
-            missed = f" {_missed(axis)}" if axis.verdict == "undecided" else ""
-            yield (
-                f"{sweep.policy} shows no sign of using the instruction: it does as well under "
-                f"{levels}, {size}.{missed}"
-            )
+    policy, (nominal, *levels) = sweep.policy, axis.levels
+    names, before = listing(level.condition for level in levels), nominal.rate or 0
+    blind = f"{policy} shows no sign of using the instruction"
+    if unmoved:
+        return f"{blind}: under {names}, every trial ends as the nominal one, at the same step."
+    if axis.verdict == "worse":
+        kept = [each.condition for each in levels if (each.rate or 0) >= before - _SMALL_DROP]
+        if not kept:
+            return f"{policy} uses the instruction: {_size(axis)} under {names}."
+        return (
+            f"{policy} reacts to the instruction, {_size(axis)}, but may not follow it: it does "
+            f"about as well under {listing(kept)}."
+        )
+    if before < _LOWEST_USEFUL_RATE or (axis.difference or 0) < -_SMALL_DROP:
+        return f"It is undecided if {policy} uses the instruction: {_size(axis)} under {names}."
+    return f"{blind}: it does as well under {names}, {_size(axis)}.{_missed(axis)}"
 
 
 def _impossible(sweep: Sweep) -> Iterator[str]:
@@ -87,10 +100,11 @@ def _impossible(sweep: Sweep) -> Iterator[str]:
 
 
 def _together(sweep: Sweep) -> Iterator[str]:
-    yield from (f"{sweep.policy}, {each.sentence}" for each in sweep.interactions)
+    found = [each for each in sweep.interactions if each.verdict != "undecided"]
+    yield from (f"{sweep.policy}, {each.sentence}" for each in found)
     for axis in sweep.axes:
         if axis.changed > 2 and axis.difference is not None:
             yield (
-                f"{sweep.policy}, {axis.axis}: {change(axis.difference, axis.difference_interval)}."
-                f" With {axis.changed} things changed at once, that is not attributable to any."
+                f"{sweep.policy}, {axis.axis}: {_size(axis)}. With {axis.changed} things changed "
+                "at once, that is not attributable to any."
             )

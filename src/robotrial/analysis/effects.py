@@ -10,7 +10,6 @@ from robotrial.analysis.arms import Arm
 from robotrial.analysis.axes import sweep
 from robotrial.analysis.estimates import judge_all
 from robotrial.analysis.levels import Level, is_swept, level_of
-from robotrial.analysis.pairing import choose_design
 from robotrial.core.summary import AxisResult, Difference, Effect, Sweep
 from robotrial.core.trial import NOMINAL
 
@@ -30,7 +29,7 @@ def effects(
         and (arm.policy, NOMINAL.name) in arms
         and not arm.entrant.record.control
     ]
-    found = _judged([level for level in levels if not is_swept(level.condition)], arms)
+    found = _judged([level for level in levels if not is_swept(level.condition)])
     sweeps = []
     for policy in dict.fromkeys(level.arm.policy for level in levels):
         own = [level for level in levels if level.arm.policy == policy]
@@ -38,22 +37,15 @@ def effects(
             sweeps.append(sweep(arms[policy, NOMINAL.name], own, trials))
             for axis in sweeps[-1].axes:
                 members = [level for level in own if level.condition.axis == axis.axis]
-                found += [_within(axis, effect) for effect in _judged(members, arms)]
+                found += [_within(axis, effect) for effect in _judged(members)]
     return tuple(found), tuple(sweeps)
 
 
-def _judged(levels: Sequence[Level], arms: Mapping[tuple[str, str], Arm]) -> list[Effect]:
-    contrasts = [
-        choose_design(arms[level.arm.policy, NOMINAL.name].success, level.sample, level.left_out)[0]
-        for level in levels
-    ]
-    return [
-        _effect(level, difference, contrast.paired)
-        for level, contrast, difference in zip(levels, contrasts, judge_all(contrasts), strict=True)
-    ]
+def _judged(levels: Sequence[Level]) -> list[Effect]:
+    return list(map(_effect, levels, judge_all(level.contrast for level in levels)))
 
 
-def _effect(level: Level, difference: Difference, paired: bool) -> Effect:
+def _effect(level: Level, difference: Difference) -> Effect:
     condition = level.condition
     if level.solvable is False:
         difference = difference.model_copy(update={"p_value": None, "verdict": "not_comparable"})
@@ -64,7 +56,7 @@ def _effect(level: Level, difference: Difference, paired: bool) -> Effect:
         axis=condition.axis or condition.name,
         level=condition.level,
         unit=condition.unit,
-        paired=paired,
+        paired=level.contrast.paired,
     )
 
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from robotrial.analysis.arms import Arm
+from robotrial.analysis.pairing import Contrast, choose_design
 from robotrial.analysis.samples import Sample
 from robotrial.core.trial import NOMINAL, Condition
 
@@ -20,6 +22,8 @@ class Level:
     condition: Condition
     sample: Sample
     """The trials that count against the policy, under the starts of their controls."""
+    control: Sample
+    """The policy's nominal trials on the tasks where the level runs, less the starts left out."""
     expert: Sample | None
     """The expert's scored trials at this level."""
     solvable: bool | None
@@ -28,6 +32,10 @@ class Level:
     @property
     def left_out(self) -> int:
         return len(self.arm.success) - len(self.sample)
+
+    @cached_property
+    def contrast(self) -> Contrast:
+        return choose_design(self.control, self.sample)[0]
 
 
 def declared(arm: Arm) -> Condition:
@@ -44,7 +52,10 @@ def is_swept(condition: Condition) -> bool:
 def level_of(arm: Arm, arms: Mapping[tuple[str, str], Arm]) -> Level:
     """A start that the expert solved as it was, and failed at this level, is not held against
     the policy. That choice never looks at the policy's own outcomes."""
-    sample = _on_controls(arm)
+    sample, control = _on_controls(arm), arms[arm.policy, NOMINAL.name].success
+    if tasks := declared(arm).tasks:
+        codes = [code for code, name in enumerate(arm.task_names) if name in tasks]
+        control = control.take(np.isin(control.tasks, codes))
     experts = (
         (_on_controls(other).scored, arms[other.policy, NOMINAL.name].success.scored)
         for other in arms.values()
@@ -55,13 +66,14 @@ def level_of(arm: Arm, arms: Mapping[tuple[str, str], Arm]) -> Level:
     )
     varied, nominal = next(experts, (None, None))
     if varied is None or nominal is None or not len(varied):
-        return Level(arm, declared(arm), sample, None, None)
+        return Level(arm, declared(arm), sample, control, None, None)
     could = np.isin(varied.starts, nominal.starts[nominal.values == 1])
     lost = varied.starts[could & (varied.values == 0)]
     solvable = bool(2 * len(lost) <= could.sum()) if could.any() else None
     if solvable:
         sample = sample.take(~np.isin(sample.starts, lost))
-    return Level(arm, declared(arm), sample, varied, solvable)
+        control = control.take(~np.isin(control.starts, lost))
+    return Level(arm, declared(arm), sample, control, varied, solvable)
 
 
 def _on_controls(arm: Arm) -> Sample:

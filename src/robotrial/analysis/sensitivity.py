@@ -30,7 +30,10 @@ def sensitivity(conditions: Sequence[Condition], starts: int) -> str | None:
         return (
             f"{design}, even a drop from {percent(_ASSUMED_RATE)} to 0% may be missed. Add trials."
         )
+    partial = any(condition.tasks for condition in conditions)
     return (
         f"{design}, a mean drop of {100 * drop:.0f} points from {percent(_ASSUMED_RATE)} is found "
         "four times in five. A smaller one may be missed."
+        + " An axis that runs on only some tasks has fewer starts."
+        * partial
     )

@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from robotrial.api.study_file import assemble_study
-from robotrial.axes.conditions import label
 from robotrial.axes.sheet import Row, Shot, contact_sheet
-from robotrial.core.axes import AxisList, AxisSupport
+from robotrial.core.axes import AxisList, AxisSupport, label
 from robotrial.core.errors import InputError
 from robotrial.core.study import Study
 from robotrial.core.trial import NOMINAL, Condition

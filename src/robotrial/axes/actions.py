@@ -14,6 +14,9 @@ from robotrial.core.spec import Array, Spec
 def action_axes(spec: Spec) -> list[Axis]:
     gain = partial(Axis, apply=_scale, alters="actions", nominal=1, unit="×", family="embodiment")
     rate = spec.control_hz or 1.0
+    # A target scaled about the measured position is a feedback loop, which diverges from 2×.
+    parts = spec.action.parts if spec.action else ()
+    feeds_back = any(part.mode == "absolute" and not part.gripper for part in parts)
     return [
         gain(
             "gain",
@@ -23,7 +26,7 @@ def action_axes(spec: Spec) -> list[Axis]:
         ),
         gain(
             "high_gain",
-            levels=(1.5, 2, 3),
+            levels=(1.2, 1.35, 1.5) if feeds_back else (1.5, 2, 3),
             about="the robot moves further than it is told to, within its limits",
             limits=(1, inf),
         ),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from math import isfinite
 
+from robotrial.core.axes import label
 from robotrial.core.errors import InputError, unknown
 from robotrial.core.perturbation import Aspect, Axis, Level
 from robotrial.core.trial import Change, Condition
@@ -20,7 +21,6 @@ _CHANGES: dict[Aspect, Change] = {
     "policy": "policy_mode",
 }
 _FELT = {"start", "physics", "actions", "goal"}
-_JOINED_UNITS = ("×", "°", "%")
 
 
 def conditions_on(axis: Axis, levels: Sequence[Level] | None = None) -> list[Condition]:
@@ -54,12 +54,6 @@ def crossed(parts: Sequence[Condition]) -> Condition:
         parts=tuple(parts),
         controlled=any(part.controlled for part in parts),
     )
-
-
-def label(level: Level | None, unit: str | None) -> str:
-    if isinstance(level, str):
-        return level
-    return f"{level:g}{'' if unit in (None, *_JOINED_UNITS) else ' '}{unit or ''}"
 
 
 def _checked(axis: Axis, levels: Sequence[Level]) -> list[Level]:

@@ -68,7 +68,7 @@ def _show(found: AxisList, sheet: Path | None) -> None:
 
 
 def _levels(axis: AxisSupport, tasks: tuple[str, ...]) -> str:
-    from robotrial.axes.conditions import label
+    from robotrial.core.axes import label
 
     text = ", ".join(label(level, axis.unit) for level in axis.levels)
     if axis.tasks != tasks:

@@ -13,6 +13,15 @@ from robotrial.core.fields import as_list
 from robotrial.core.perturbation import Axis
 from robotrial.core.records import Record
 
+_JOINED_UNITS = ("×", "°", "%")
+
+
+def label(level: float | str | None, unit: str | None = None) -> str:
+    """A level as it is written, such as "5 cm"."""
+    if isinstance(level, str):
+        return level
+    return f"{level:g}{'' if unit in (None, *_JOINED_UNITS) else ' '}{unit or ''}"
+
 
 class AxisEntry(Record):
     """One item of a study's `axes`."""

@@ -19,7 +19,7 @@ from robotrial.physics.opengl import choose_backend, require_backend
 from robotrial.physics.simulator import mujoco
 
 _MOST_PIXELS_A_SIDE = 8192
-_GEOMS_BESIDE_THE_MODELS = 2000  # sites, tendons and skins are drawn as geoms too
+_SPARE_GEOMS = 2000
 
 # Buffers can be freed only while their own OpenGL context is current. The garbage collector may
 # run in the middle of another library's drawing, so it leaves them here for our next frame.
@@ -94,7 +94,12 @@ class Cameras:
 
     @functools.cached_property
     def _scene(self) -> Any:
-        return mujoco.MjvScene(self._model, self._model.ngeom + _GEOMS_BESIDE_THE_MODELS)
+        model = self._model
+        # These are drawn as any number of geoms. Room for them costs 2 MB in each scene of a sweep.
+        uncounted = model.ntendon or model.nskin or model.nflex or model.nsensor or model.nplugin
+        return mujoco.MjvScene(
+            model, model.ngeom + model.nsite + 1 + _SPARE_GEOMS * bool(uncounted)
+        )
 
     def _aim(self, camera: str, height: int, width: int) -> int:
         """Bring the scene up to date as this camera sees it, and return the camera's index."""

@@ -114,6 +114,8 @@ def _dynamics(model: Any) -> dict[str, Array]:
 def _numbers(one: Array, other: Array) -> str:
     if one.shape != other.shape:
         return f"{len(other)} numbers in place of {len(one)}"
+    if one.tobytes() == other.tobytes():  # nearly every step of a check, and far quicker
+        return ""
     differs = ~np.isclose(one, other, rtol=0, atol=1e-9, equal_nan=True)
     if not differs.any():
         return ""

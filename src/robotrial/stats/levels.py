@@ -63,8 +63,8 @@ def detectable_drop(
 
     def found(drop: float) -> bool:
         solved = hardness[..., 1:] < ndtri(nominal - drop)
-        differences = solved.mean(axis=2) - (hardness[..., 0] < ndtri(nominal))
-        return bool((_flip_z(differences) > critical_z(confidence)).mean() >= power)
+        z = _weaker_z(hardness[..., 0] < ndtri(nominal), solved.sum(axis=2), solved.shape[2])
+        return bool((z > critical_z(confidence)).mean() >= power)
 
     low, high = 0.0, nominal
     if not found(high):
@@ -75,7 +75,13 @@ def detectable_drop(
     return high * math.sqrt(simulated / starts)
 
 
-def _flip_z(differences: Floats) -> Floats:
-    """How far below zero each study's sum lies, in the sign-flip test's standard deviations."""
-    spread = np.sqrt((differences**2).sum(axis=1))
-    return -differences.sum(axis=1) / np.maximum(spread, 1e-12)  # type: ignore[no-any-return]
+def _weaker_z(control: Floats, solved: Floats, levels: int) -> Floats:
+    """Each study's drop in standard deviations, by the weaker of the two tests that it must pass.
+
+    The relabelling test is exact, and so cautious with few starts: the half success allows for it.
+    """
+    drops, share = control - solved / levels, (control + solved) / (levels + 1)
+    flipped = drops.sum(axis=1) / np.sqrt((drops**2).sum(axis=1) + 1e-12)
+    excess = (control - share).sum(axis=1) - 0.5
+    relabelled = excess / np.sqrt((share * (1 - share)).sum(axis=1) + 1e-12)
+    return np.minimum(flipped, relabelled)  # type: ignore[no-any-return]

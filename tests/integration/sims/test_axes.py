@@ -89,3 +89,12 @@ def test_a_state_only_policy_runs_meta_world_the_same_in_any_light(tmp_path, ope
     assert dim["steps"].equals(nominal["steps"])
     assert (slow["steps"] > nominal["steps"]).all()
     assert set(run.trials.filter(policy=CONTROL)["condition"]) == {"nominal", "gain 0.5×"}
+
+
+def test_the_usual_high_gains_do_not_make_absolute_targets_diverge():
+    fitting = Fitting("aloha:insertion", "high_gain")
+    env = fitting.reset().env
+    target = env.state() + 0.05
+    for _ in range(100):
+        env.step(target)
+    np.testing.assert_allclose(env.state()[:6], target[:6], atol=0.05)

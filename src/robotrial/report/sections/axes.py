@@ -2,121 +2,155 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from robotrial.core.summary import AxisLevel, AxisResult, Summary, Sweep
+from robotrial.core.axes import label
+from robotrial.core.summary import AxisLevel, AxisResult, Difference, Summary, Sweep
 from robotrial.core.trial import NOMINAL
+from robotrial.core.words import counted
 from robotrial.report import differences
 from robotrial.report.blocks import Block, Details, Forest, Lineups, Plot, Section, Series
 from robotrial.report.results import rate_cell
-from robotrial.report.table import Cell, Table, by_policy
-from robotrial.report.wording import ABSENT, percent, spaced, span
+from robotrial.report.table import Cell, Table, by_policy, tabulate
+from robotrial.report.wording import ABSENT, number, percent, spaced, span
 
 _MOST_OPEN_PLOTS = 6
+_POINTS = "Points (interval)"
 _RANKED = (
     "Each start's mean over the levels, less its nominal outcome. One test an axis, with Holm's "
-    "correction over the axes; intervals have none."
+    'correction in the verdicts. "Could miss" is the largest drop that the 95% interval allows.'
 )
-_LEVELS = (
-    "Single levels are descriptive. Left out: starts that the expert solved as they were and "
-    "failed at that level."
+_LEVELS = "Single levels are descriptive. Each is held against nominal on its own starts."
+_LEFT_OUT = " Left out: starts that the expert solved as they were and failed at that level."
+_INTERACTIONS = (
+    "Both changes together, less the sum of their single effects. Below 0, they cost more "
+    "together. Drops that add up to more than there was to lose put it above 0."
 )
 
 
 def section(summary: Summary) -> Section | None:
-    if not summary.axes:
+    if not (sweeps := summary.axes):
         return None
-    sweeps = summary.axes
-    names = list(dict.fromkeys(axis.axis for axis in _most_affected(summary)))
-    shown = [n for n in names if any(a.verdict == "worse" for a in _of(summary, n).values())]
-    shown = (shown or names)[:_MOST_OPEN_PLOTS]
-    blocks: list[Block] = [Forest(_ranked(sweep)) for sweep in sweeps]
+    ranked = sorted((a for s in sweeps for a in s.axes), key=lambda axis: axis.difference or 0)
+    names = list(dict.fromkeys(axis.axis for axis in ranked))
+    harmful = dict.fromkeys(a.axis for a in ranked if a.verdict == "worse" and a.changed == 1)
+    shown = list(harmful or names)[:_MOST_OPEN_PLOTS]
+    telling = [s for s in sweeps if s.nominal_rate or any(axis.difference for axis in s.axes)]
+    blocks: list[Block] = [Forest(_ranked(s, explained=s is telling[-1])) for s in telling]
+    blocks.append(_interactions(telling))
     blocks += [_curve(summary, name) for name in shown]
     blocks += [Details(name, list(_details(summary, name, name in shown))) for name in names]
     sentences = [" ".join(sweep.sentences[0] for sweep in sweeps if sweep.sentences)]
-    sentences += [sentence for sweep in sweeps for sentence in sweep.sentences[1:]]
+    sentences += [" ".join(sweep.sentences[1:]) for sweep in sweeps]
     return Section("axes", "Axes", list(filter(None, sentences)), blocks)
 
 
 def swept_conditions(summary: Summary) -> set[str]:
     """The conditions that this section shows, so that no other need list them."""
-    return {level.condition for s in summary.axes for axis in s.axes for level in axis.levels}
-
-
-def _most_affected(summary: Summary) -> list[AxisResult]:
-    axes = (axis for sweep in summary.axes for axis in sweep.axes)
-    return sorted(axes, key=lambda axis: axis.difference or 0)
+    return {level.condition for s in summary.axes for axis in s.axes for level in axis.levels[1:]}
 
 
 def _of(summary: Summary, name: str) -> dict[str, AxisResult]:
     return {s.policy: axis for s in summary.axes for axis in s.axes if axis.axis == name}
 
 
-def _ranked(sweep: Sweep) -> Table:
-    rows = [(f"{axis.axis}: {_levels(axis)}", axis) for axis in sweep.axes]
-    title = f"{sweep.policy}: axes by drop from {percent(sweep.nominal_rate)}"
-    table = differences.forest(title, "Axis and levels", rows)
-    notes = [_note(axis) for axis in sweep.axes]
-    if len(table.header) < 3 or not any(note.text for note in notes):
-        return table
-    return replace(
-        table,
-        header=(*table.header[:-1], Cell("Remark"), table.header[-1]),
-        rows=tuple((*r[:-1], note, r[-1]) for r, note in zip(table.rows, notes, strict=True)),
-        caption=_RANKED,
+def _ranked(sweep: Sweep, explained: bool) -> Table:
+    """Narrow enough for 80 columns, so the p-values are among each axis's details."""
+    most = max(axis.starts for axis in sweep.axes)
+
+    def named(axis: AxisResult) -> Cell:
+        fewer = f" ({counted(axis.starts, 'start')})" if 0 < axis.starts < most else ""
+        return Cell(f"{axis.axis}: {_levels(axis)}{fewer}")
+
+    title = f"{sweep.policy}: axes by drop (nominal success {percent(sweep.nominal_rate)})"
+    figures = {_POINTS: _points, "Verdict": _verdict}
+    caption = _RANKED if explained else ""
+    return tabulate(title, sweep.axes, {"Axis and levels": named}, figures, caption)
+
+
+def _points(tested: Difference) -> Cell:
+    if tested.difference is None:
+        return Cell(ABSENT)
+    return Cell(
+        number(100 * tested.difference, 0, signed=True),
+        span(tested.difference_interval, decimals=0, signed=True),
+        share=tested.difference,
+        interval=tested.difference_interval,
     )
 
 
-def _note(axis: AxisResult) -> Cell:
-    if axis.changed > 2:
-        return Cell("not attributable")
+def _verdict(axis: AxisResult) -> Cell:
     if axis.verdict == "not_comparable":
-        return Cell("the expert fails too")
+        return Cell("the expert fails too", tone=axis.verdict)
+    if axis.probe and axis.changed == 1 and axis.verdict == "worse":
+        return Cell("drops, as it should")
+    remark = _remark(axis)
+    return Cell(axis.verdict, remark and f"({remark})", tone=axis.verdict)
+
+
+def _remark(axis: AxisResult) -> str:
+    nominal, *levels = axis.levels
     if axis.could_have_missed is not None:
-        return Cell(f"could miss {100 * axis.could_have_missed:.0f} points")
-    broken = next((each for each in axis.levels if each.condition == axis.breaks_at), None)
-    return Cell(f"halved at {_level(axis, broken)}" if broken else "")
+        missed = f"could miss {100 * axis.could_have_missed:.0f}"
+        return missed if nominal.successes else "none to lose"
+    if axis.changed > 2:
+        return "not attributable"
+    if axis.direction_only:
+        return "direction only"
+    broken = next((each for each in levels if each.condition == axis.breaks_at), None)
+    if broken and len(levels) > 1 and axis.changed == 1:
+        return f"halved at {_level(broken, axis.unit if len(axis.unit or '') < 4 else None)}"
+    return "halved" if broken else ""
 
 
-def _level(axis: AxisResult, level: AxisLevel, unit: bool = True) -> str:
-    if not isinstance(level.level, int | float):
-        return level.level or level.condition
-    return f"{level.level:g} {axis.unit}" if unit and axis.unit else f"{level.level:g}"
+def _interactions(sweeps: list[Sweep]) -> Table:
+    columns = {
+        sweep.policy: {
+            each.axis: replace(_points(each), share=None, interval=None)
+            for each in sweep.interactions
+        }
+        for sweep in sweeps
+    }
+    return by_policy("Interactions, in points (95% interval)", "Pair", columns, _INTERACTIONS)
+
+
+def _level(level: AxisLevel, unit: str | None = None) -> str:
+    return level.condition if level.level is None else label(level.level, unit)
 
 
 def _levels(axis: AxisResult) -> str:
-    *others, last = axis.levels
+    _, *others, last = axis.levels
     if axis.changed > 1 and others:
-        return f"{len(axis.levels)} combinations"
-    return ", ".join([*(_level(axis, each, unit=False) for each in others), _level(axis, last)])
+        return f"{len(others) + 1} combinations"
+    return ", ".join([*map(_level, others), _level(last, axis.unit)])
 
 
 def _curve(summary: Summary, name: str) -> Plot:
     axes = _of(summary, name)
     first = next(iter(axes.values()))
-    nominal = {r.policy: r for r in summary.results if r.condition == NOMINAL.name}
-    numbers = [each.level for each in first.levels if isinstance(each.level, int | float)]
-    graded = len(numbers) == len(first.levels) and first.nominal_level is not None
-    places = [first.nominal_level or 0, *numbers] if graded else range(len(first.levels) + 1)
-    at = dict(zip((each.condition for each in first.levels), places[1:], strict=True))
+    levels = {each.condition: each for axis in axes.values() for each in axis.levels}
+    numbers = [each.level for each in levels.values() if isinstance(each.level, int | float)]
+    graded = len(numbers) == len(levels)
+    at = dict(zip(levels, numbers if graded else range(len(levels)), strict=True))
     series = []
     for policy, axis in axes.items():
-        usable = [e for e in axis.levels if e.solvable is not False and e.condition in at]
-        rates = [(places[0], nominal[policy]), *((at[each.condition], each) for each in usable)]
-        known = sorted((x, rate.rate or 0, rate.interval) for x, rate in rates if rate.interval)
-        if known:
+        usable = [each for each in axis.levels if each.solvable is not False]
+        if known := sorted(
+            (at[e.condition], e.rate or 0, e.interval) for e in usable if e.interval
+        ):
             x, y, intervals = zip(*known, strict=True)
             series.append(Series(policy, x, y, intervals, "joined" if numbers else "points"))
-    ticks = () if graded else [NOMINAL.name, *(_level(first, each) for each in first.levels)]
-    across = f"{name} ({first.unit})" if graded and first.unit else name
+    ticks = () if graded else [_level(each, first.unit) for each in levels.values()]
+    across = f"{name} (nominal is {label(numbers[0], first.unit)})" if graded else name
     return Plot(f"Success against {name}", across, "Success", series, rates=True, ticks=ticks)
 
 
 def _details(summary: Summary, name: str, curve_shown: bool) -> Iterator[Block]:
     axes = _of(summary, name)
-    first = next(iter(axes.values()))
-    conditions = tuple(each.condition for each in first.levels)
+    conditions = tuple(each.condition for each in next(iter(axes.values())).levels[1:])
+    yield Forest(differences.forest("All levels against nominal", "Policy", list(axes.items())))
     yield _level_table(summary, axes)
     if not curve_shown and any(axis.difference for axis in axes.values()):
         yield _curve(summary, name)
@@ -128,25 +162,23 @@ def _details(summary: Summary, name: str, curve_shown: bool) -> Iterator[Block]:
 
 
 def _level_table(summary: Summary, axes: dict[str, AxisResult]) -> Table:
-    nominal = {r.policy: r for r in summary.results if r.condition == NOMINAL.name}
     effects = {(effect.policy, effect.condition): effect for effect in summary.effects}
-    columns: dict[str, dict[str, Cell]] = {}
-    for policy, axis in axes.items():
-        columns[policy] = {NOMINAL.name: rate_cell(nominal[policy], policy)}
-        for level in axis.levels:
-            cell, effect = rate_cell(level, policy), effects[policy, level.condition]
-            notes = [cell.note]
-            if effect.difference is not None:
-                spread = span(effect.difference_interval, decimals=0, signed=True)
-                notes.append(f"{100 * effect.difference:+.0f} points {spread}")
-            notes += [f"{level.left_out} left out"] if level.left_out else []
-            columns[policy][level.condition] = replace(cell, note="; ".join(notes))
+
+    def cell(policy: str, level: AxisLevel) -> Cell:
+        rate, effect = rate_cell(level, policy), effects.get((policy, level.condition))
+        notes = [rate.note]
+        if effect and effect.difference is not None:
+            notes.append(f"{(points := _points(effect)).text} points {points.note}")
+        notes += [f"{level.left_out} left out"] if level.left_out else []
+        return replace(rate, note="; ".join(notes))
+
+    columns = {p: {e.condition: cell(p, e) for e in axis.levels} for p, axis in axes.items()}
     levels = next(iter(axes.values())).levels
-    experts = {each.condition: _expert(each) for each in levels if each.expert}
-    table = by_policy("Success at each level", "Level", columns, _LEVELS)
-    if not experts:
+    caption = _LEVELS + _LEFT_OUT * any(each.left_out for each in levels)
+    table = by_policy("Success at each level", "Level", columns, caption)
+    if not (experts := {each.condition: _expert(each) for each in levels if each.expert}):
         return table
-    rows = tuple((*row, experts.get(row[0].text, Cell(ABSENT))) for row in table.rows)
+    rows = tuple((*row, experts.get(row[0].text, Cell(""))) for row in table.rows)
     return replace(table, header=(*table.header, Cell("Expert")), rows=rows)
 
 
@@ -156,16 +188,25 @@ def _expert(level: AxisLevel) -> Cell:
 
 
 def _failure_shift(summary: Summary, axes: dict[str, AxisResult]) -> Table:
-    before = {sweep.policy: sweep.nominal_failures for sweep in summary.axes}
-    columns = {
-        policy: {
-            spaced(kind): Cell(
-                f"{percent(before[policy].get(kind, 0))} → {percent(axis.failures.get(kind, 0))}"
-            )
-            for kind in {**axis.failures, **before[policy]}
-        }
-        for policy, axis in axes.items()
-        if axis.difference is not None
-    }
-    caption = "The share of trials in each class: nominal, then over all levels."
-    return by_policy("How failures shift", "Class", columns, caption, absent="0.0% → 0.0%")
+    columns = {}
+    for policy, axis in axes.items():
+        if axis.difference is not None:
+            before, after = _nominal_failures(summary, policy, axis), axis.failures
+            columns[policy] = {
+                spaced(kind): Cell(
+                    f"{percent(before.get(kind, 0))} → {percent(after.get(kind, 0))}"
+                )
+                for kind in after | before
+            }
+    caption = "The share of trials in each class: nominal on the same tasks, then over all levels."
+    return by_policy("How failures shift", "Class", columns, caption, absent="none")
+
+
+def _nominal_failures(summary: Summary, policy: str, axis: AxisResult) -> dict[str, float]:
+    """On the tasks where the axis was tested."""
+    by_task = {each.condition: each.by_task for each in summary.results if each.policy == policy}
+    tested = [each.condition for each in axis.levels[1:] if each.solvable is not False]
+    names = {each.task for condition in tested for each in by_task[condition]}
+    tasks = [each for each in by_task[NOMINAL.name] if each.task in names]
+    counts = sum((Counter(each.failures) for each in tasks), Counter[str]())
+    return {kind: count / sum(each.trials for each in tasks) for kind, count in counts.items()}
