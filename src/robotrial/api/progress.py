@@ -66,7 +66,9 @@ class RunProgress:
         opening = f"Resuming after {done:,} of" if done else "Running"
         self._console.print(f"{opening} {len(trials):,} trials in {folder}", soft_wrap=True)
         starts = len(trials.select("task", "start").unique())
-        if detectable := sensitivity(read_manifest(folder).conditions, starts):
+        manifest = read_manifest(folder)
+        whole = not manifest.study.get("shard")  # a shard's starts say nothing of the study's power
+        if whole and (detectable := sensitivity(manifest.conditions, starts)):
             self._console.print(detectable)
 
     def on_trial(self, trial: Trial, success: bool | None) -> None:

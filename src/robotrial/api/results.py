@@ -8,7 +8,13 @@ from importlib import import_module
 from pathlib import Path
 
 from robotrial.analysis import Analysis, analyse
-from robotrial.api.sources import ImportOptions, SourcePath, read_layers, read_sources
+from robotrial.api.sources import (
+    ImportOptions,
+    SourcePath,
+    read_layers,
+    read_sources,
+    with_shards_joined,
+)
 from robotrial.core.errors import InputError, unknown
 from robotrial.core.seeds import digest
 from robotrial.core.summary import Summary
@@ -32,7 +38,8 @@ def report(
     """Summarise run folders, other tools' results or sheets, and write the HTML page.
 
     Args:
-        sources: Paths, or "NAME=PATH" to name the one policy of a source.
+        sources: Paths, or "NAME=PATH" to name the one policy of a source. The shards of a study,
+            or the folder that holds them, count as one run.
         baseline: The policy that the others are compared with. Default: the first.
         min_rate: A gate: the success rate must be shown to be at least this fraction.
         margin: A gate: each candidate must be shown to be at most this far below the baseline.
@@ -81,6 +88,7 @@ def _report(
 
     if film < 0:
         raise InputError(f"--film is a number of starts, not {film}.")
+    sources = with_shards_joined(sources)
     # A run's page has a chart, whose library loads while Polars reads the log on the other core.
     with ThreadPoolExecutor(1) as background:
         if any(is_run_folder(Path(source)) for source in sources):
@@ -120,6 +128,7 @@ def export(
         successes: Leave failed trials out of the dataset.
         env: Stands in for a stored environment that was a Python object, or has moved.
     """
+    [run] = with_shards_joined([run])
     if format == "lerobot":
         from robotrial.rollout.demonstrations import export_demonstrations
 

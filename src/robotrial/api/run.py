@@ -10,10 +10,13 @@ from robotrial.analysis import StopMonitor, check_gates
 from robotrial.api.progress import RunProgress
 from robotrial.api.results import report
 from robotrial.api.study_file import assemble_study
-from robotrial.core.errors import InputError
-from robotrial.core.study import Study
+from robotrial.core.errors import InputError, RunStopped
+from robotrial.core.study import Study, parse_shard
 from robotrial.core.summary import Summary
+from robotrial.core.words import counted
 from robotrial.rollout.run import run_study
+from robotrial.store import read_evidence
+from robotrial.store.layers import put_results
 
 
 def run(
@@ -36,7 +39,8 @@ def run(
         despite_checks: Run even if the checks against the study's dataset find a fault.
         progress: Whether to show progress on standard error.
         keys: Any key of a study (docs/study.md). These take precedence over `study`. A policy may
-            be a live object, which is then called in this process and on this thread.
+            be a live object, which is then called in this process and on this thread. With
+            `shard`, the summary is incomplete: `report` joins the shards (docs/scale.md).
 
     Raises:
         InputError: The study cannot give a right number. The message names the fix.
@@ -45,6 +49,8 @@ def run(
     """
     whole = assemble_study(study, **keys)
     check_gates(min_rate, margin, policies=len(whole.policies))
+    if whole.shard and (min_rate, margin) != (None, None):
+        raise InputError("One shard cannot decide a gate. Give it to `robotrial report` instead.")
     if whole.dataset is None and (whole.test_dataset or whole.horizon or despite_checks):
         raise InputError("`test_dataset`, `horizon` and --despite-checks need a `dataset`.")
     if whole.dataset is None or whole.real:  # which is refused there, before any check resets it
@@ -54,8 +60,23 @@ def run(
 
         checked = check_first(whole, despite_checks)
         folder = run_trials(whole, progress)
-        add_layers(folder, whole, checked, progress)
+        if whole.shard and parse_shard(whole.shard).number > 1:  # the first scores offline for all
+            put_results(folder, checked)
+        else:
+            add_layers(folder, whole, checked, progress)
+    if whole.shard:
+        _require_outcomes(folder, whole.shard)
     return report(folder, min_rate=min_rate, margin=margin)
+
+
+def _require_outcomes(folder: Path, shard: str) -> None:
+    """A shard's summary is always incomplete, so it cannot tell a scheduler to try again."""
+    lost = read_evidence(folder).trials.filter(status="unscored")
+    if len(lost):
+        raise RunStopped(
+            f"A fault of the rig left {counted(len(lost), 'trial')} of shard {shard} with no "
+            f"outcome. The last cause: {lost['error'][-1]}\nThe same command tries again."
+        )
 
 
 def run_trials(study: Study, progress: bool) -> Path:

@@ -12,6 +12,8 @@ from robotrial import importers, store
 from robotrial.core.errors import InputError
 from robotrial.core.evidence import Evidence
 from robotrial.core.layers import LayerResult
+from robotrial.core.seeds import digest
+from robotrial.store import shards
 from robotrial.store.layers import has_results, read_results
 
 SourcePath = Path | str
@@ -32,7 +34,7 @@ def read_sources(sources: Sequence[SourcePath], options: ImportOptions) -> list[
     """The trials. Each source is a path, or NAME=PATH to name the one policy in it."""
     if not sources:
         raise InputError("Give at least one run folder, results file or sheet.")
-    named = [_split(source) for source in sources]
+    named = [_split(source) for source in with_shards_joined(sources)]
     given = options.columns or options.success_values or options.failure_values or options.sheet
     if given and not any(importers.is_sheet(path) for _, path in named):
         raise InputError("--column, --sheet and the outcome values are for sheets; none is here.")
@@ -45,8 +47,37 @@ def read_sources(sources: Sequence[SourcePath], options: ImportOptions) -> list[
 
 def read_layers(sources: Sequence[SourcePath]) -> list[LayerResult]:
     """The checks, offline metrics and probes that the sources hold besides trials."""
-    folders = dict.fromkeys(_split(source)[1].resolve() for source in sources)
+    folders = dict.fromkeys(_split(source)[1].resolve() for source in with_shards_joined(sources))
     return [result for folder in folders for result in read_results(folder)]
+
+
+def with_shards_joined(sources: Sequence[SourcePath]) -> list[SourcePath]:
+    """The sources, with one run folder in place of each study's shards. A lone shard stays.
+
+    Shards that are named one by one must be of one study. Folders of shards need not be.
+    """
+    runs: list[tuple[int, list[shards.Part]]] = []
+    loose: list[shards.Part] = []
+    kept = dict(enumerate(sources))
+    for index, source in enumerate(sources):
+        path = _split(source)[1]
+        if part := shards.read_part(path):
+            runs += [] if loose else [(index, loose)]
+            loose.append(part)
+        elif parts := shards.parts_in(path):
+            runs.append((index, parts))
+        else:
+            continue
+        del kept[index]
+    studies: dict[str, tuple[int, list[shards.Part]]] = {}
+    for index, parts in runs:
+        key = digest(shards.study_facts(parts[0].manifest))
+        studies.setdefault(key, (index, []))[1].extend(parts)
+    for index, parts in studies.values():
+        folder = parts[0].folder if parts == loose[:1] else shards.join(parts)
+        name = _split(sources[index])[0]
+        kept[index] = f"{name}={folder}" if name else folder
+    return [kept[index] for index in sorted(kept)]
 
 
 def _split(source: SourcePath) -> tuple[str | None, Path]:
@@ -60,10 +91,19 @@ def _split(source: SourcePath) -> tuple[str | None, Path]:
 
 def _read(path: Path, options: ImportOptions, real: set[Path]) -> Evidence:
     if store.is_run_folder(path):
-        return store.read_evidence(path)
+        return _read_run(path)
     for_sheet = {name: value for name, value in vars(options).items() if name != "real"}
     evidence = importers.read_results(path, **(for_sheet if importers.is_sheet(path) else {}))
     return replace(evidence, layer="real") if path.resolve() in real else evidence
+
+
+def _read_run(folder: Path) -> Evidence:
+    evidence = store.read_evidence(folder)
+    if part := shards.read_part(folder):
+        return replace(evidence, findings=(shards.only_a_part(part), *evidence.findings))
+    if evidence.name == shards.JOINED:
+        return replace(evidence, name=folder.resolve().parent.name)
+    return evidence
 
 
 def _renamed(evidence: Evidence, name: str | None) -> Evidence:

@@ -9,7 +9,7 @@ import typer
 import robotrial
 from robotrial.cli import options as shared
 from robotrial.cli.options import Texts, listed, option, values
-from robotrial.cli.output import check_outputs, finish
+from robotrial.cli.output import INCOMPLETE, check_outputs, finish
 
 _INTERRUPTED = 130
 
@@ -68,6 +68,7 @@ def run(
     devices: shared.Devices = None,
     threads: shared.Threads = None,
     timeout: Annotated[float | None, option("For one policy call. Default: 60.", "SECONDS")] = None,
+    shard: Annotated[str | None, option("Run part I of N. I counts from 1.", "I/N")] = None,
     markdown: shared.Markdown = None,
     as_json: shared.Json = False,
 ) -> None:
@@ -107,11 +108,17 @@ def run(
             threads=threads,
             timeout=timeout,
             out=out,
+            shard=shard,
         )
     except KeyboardInterrupt:
         print("Interrupted. Finished trials are kept; the same command resumes.", file=sys.stderr)
         raise typer.Exit(_INTERRUPTED) from None
-    finish(summary, as_json, markdown)
+    try:
+        finish(summary, as_json, markdown)
+    except typer.Exit as status:
+        # A shard has done its part although the study is incomplete, and its job must not fail.
+        if status.exit_code != INCOMPLETE or all(f.code != "one_shard" for f in summary.findings):
+            raise
 
 
 def latency(

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import (
     ConfigDict,
@@ -27,6 +27,26 @@ from robotrial.core.records import Factor, Record
 
 MOST_TRIALS = 2_000_000
 MOST_WORKERS = 256
+
+
+class Shard(NamedTuple):
+    """One of `count` parts of a plan. `number` counts from 1."""
+
+    number: int
+    count: int  # type: ignore[assignment]
+
+    def __str__(self) -> str:
+        return f"{self.number}/{self.count}"
+
+
+def parse_shard(text: object) -> Shard:
+    parts = re.fullmatch(r"\s*([0-9]{1,7})\s*/\s*([0-9]{1,7})\s*", str(text))
+    if not parts or not 1 <= int(parts[1]) <= int(parts[2]):
+        raise InputError(
+            f"A shard is I/N with I from 1 to N, such as 1/8, not {str(text)[:40]!r}. "
+            "In SLURM, use --array=1-N."
+        )
+    return Shard(int(parts[1]), int(parts[2]))
 
 
 class PolicyEntry(Record):
@@ -112,6 +132,7 @@ class Study(Record):
     threads: Count = 1
     timeout: Annotated[Amount, Field(gt=0)] = 60.0
     out: Path | None = None
+    shard: str | None = None
 
     @property
     def starts(self) -> int:
@@ -127,6 +148,11 @@ class Study(Record):
                 for name, entry in value.items()
             ]
         return as_list(value)
+
+    @field_validator("shard")
+    @classmethod
+    def _check_shard(cls, text: str | None) -> str | None:
+        return None if text is None else str(parse_shard(text))
 
     @field_validator("failure_classes")
     @classmethod
@@ -170,6 +196,15 @@ class Study(Record):
             (
                 self.stop_early is not None and bool(self.axes),
                 "Stopping early would cut the axes' levels short. Run them in another study.",
+            ),
+            (
+                self.stop_early is not None and self.shard is not None,
+                "Stopping early counts every trial in order, so it cannot be split into shards. "
+                "Leave out one of the two.",
+            ),
+            (
+                self.real is not None and self.shard is not None,
+                "Trials on a real robot cannot be split into shards.",
             ),
             (
                 not self.axes and (bool(self.paraphrases) or not self.expert_control),

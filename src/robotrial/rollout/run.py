@@ -19,7 +19,7 @@ from robotrial.core.events import Noted, Started
 from robotrial.core.randomness import globals_restored
 from robotrial.core.records import Finding, PolicyRecord, Stopping
 from robotrial.core.seeds import digest
-from robotrial.core.study import Study
+from robotrial.core.study import Shard, Study, parse_shard
 from robotrial.core.trial import Condition, Trial
 from robotrial.rollout import futures
 from robotrial.rollout.casting import Role, cast
@@ -32,7 +32,7 @@ from robotrial.rollout.plan import conditions_of, make_plan, trials_of
 from robotrial.rollout.provenance import gather_provenance
 from robotrial.rollout.survey import Survey
 from robotrial.rollout.sweep import CHECKS_FILE, Sweep, check_axes, check_inputs, never_reaches
-from robotrial.store import Manifest, RunWriter, paths, read_evidence
+from robotrial.store import Manifest, RunWriter, paths, read_evidence, shards
 
 _SMOKE_TEST_TRIALS = 10
 
@@ -41,7 +41,7 @@ class Watcher(Protocol):
     """Is told how a run is going."""
 
     def begin(self, folder: Path, trials: pl.DataFrame) -> None:
-        """The checks have passed. `trials` is the table so far."""
+        """The checks have passed. `trials` is the table so far, or a shard's part of it."""
 
     def on_trial(self, trial: Trial, success: bool | None) -> None: ...
 
@@ -53,10 +53,12 @@ def run_study(
     if study.real is not None:
         raise InputError("This study has `real`, so it needs an operator. Use `robotrial real`.")
     refuse_clashing_imports(study)
+    shard = parse_shard(study.shard) if study.shard else None
+    out = shards.shard_folder(study.out, shard) if study.out and shard else study.out
     with ExitStack() as stack:
         stack.enter_context(globals_restored())
         # A named folder is locked at once, before a second copy of a large model is loaded.
-        writer = stack.enter_context(RunWriter(study.out)) if study.out else None
+        writer = stack.enter_context(RunWriter(out)) if out else None
         crew = stack.enter_context(Crew(study, study.workers or default_workers()))
         survey = survey_environment(crew)
         study = _resolve(study, survey)
@@ -66,12 +68,16 @@ def run_study(
         control = bool(sweep and sweep.checks and study.expert_control and survey.has_expert)
         filmable = study.model_copy(update={"video": "none"}) if survey.no_video else study
         plan = make_plan(filmable, tasks, levels, control)
+        if shard:
+            _check_split(plan, shard)
         roles = cast(study, crew, survey.spec, scored=True)
         checks = _check_policies(crew, sweep, roles) if sweep else None
         roles += [cast_control(study, crew, survey.spec)] if control else []
         crew.enrol([role.player for role in roles], survey.spec)
         manifest = _manifest(study, survey, roles, levels, len(crew.workers))
-        writer = writer or stack.enter_context(RunWriter(_default_folder(manifest)))
+        writer = writer or stack.enter_context(RunWriter(_default_folder(manifest, shard)))
+        if shard:
+            _check_part(shards.Part(writer.folder, shard, manifest))
         writer.begin(manifest, plan)
         stack.callback(_write_trial_table, writer)
         writer.log(Started(provenance=manifest.provenance), *_notes(survey, roles))
@@ -79,6 +85,8 @@ def run_study(
             _store_checks(writer, sweep, checks)
 
         stored = read_evidence(writer.folder).trials
+        if shard:
+            stored = stored.filter(shards.shard_numbers(shard.count) == shard.number)
         watcher.begin(writer.folder, stored)
         listeners = Listeners(watcher.on_trial)
         if manifest.stopping and "skipped" not in stored["status"]:
@@ -113,6 +121,27 @@ def _resolve(study: Study, survey: Survey) -> Study:
             f"would repeat some. Ask for {starts} or fewer."
         )
     return study.model_copy(update={"trials": starts, "success": survey.protocol.success_rule})
+
+
+def _check_split(plan: pl.DataFrame, shard: Shard) -> None:
+    if (blocks := len(plan.select("task", "start").unique())) < shard.count:
+        raise InputError(
+            f"A shard runs whole starts, and this study has {blocks:,} over all its tasks. "
+            f"Use {blocks:,} shards or fewer."
+        )
+
+
+def _check_part(part: shards.Part) -> None:
+    """Refuse now what could not be joined after hours of trials."""
+    for policy in part.manifest.policies:
+        if policy.identity is None:
+            raise InputError(
+                f"Nothing shows that {policy.name!r} is the same model in every shard. "
+                "If it is, give it an `identity`."
+            )
+    for other in shards.parts_in(part.folder.parent):
+        if other.folder != part.folder:
+            shards.check_siblings(other, part)
 
 
 def _check_policies(crew: Crew, sweep: Sweep, roles: Sequence[Role]) -> AxisChecks:
@@ -205,16 +234,17 @@ def _with_frames(index: int, record: PolicyRecord) -> PolicyRecord:
     return record.model_copy(update={"first_frames": frames})
 
 
-def _default_folder(manifest: Manifest) -> Path:
+def _default_folder(manifest: Manifest, shard: Shard | None) -> Path:
     """Named after all that decides the results, so the same command resumes and no other does."""
-    facts = manifest.deciding_facts()
+    facts = manifest.deciding_facts() | {"shard": shard and shard.count}
     if len(manifest.policies) > 1 and facts["trials"] * len(facts["tasks"]) > _SMOKE_TEST_TRIALS:
         # A comparison asked for again with more trials then meets its first folder, which refuses.
         del facts["trials"]
     known = all(policy.identity for policy in manifest.policies)
     key = digest(facts) if known else uuid.uuid4().hex
     words = re.sub(r"[^A-Za-z0-9]+", "-", manifest.protocol.environment or "")[:40].strip("-")
-    return paths.RUNS / f"{words or 'run'}-{key[:8]}"
+    folder = paths.RUNS / f"{words or 'run'}-{key[:8]}"
+    return shards.shard_folder(folder, shard) if shard else folder
 
 
 def _notes(survey: Survey, roles: Sequence[Role]) -> list[Noted]:
