@@ -3,10 +3,12 @@
 The real command drives a stand-in arm at 30 Hz with a policy that takes 100 ms, while two
 640 × 480 cameras are filmed and a client polls the console and its live picture as the page does.
 Times are taken inside the arm, where each action arrives. No physical device is involved.
+Where real-time priority is granted, each row is measured both with it and without.
 """
 
 from __future__ import annotations
 
+import itertools
 import json
 import os
 import re
@@ -15,6 +17,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import nullcontext
 from pathlib import Path
 
 import httpx
@@ -22,8 +25,7 @@ import numpy as np
 import yaml
 
 import robotrial
-from robotrial import Layout, Part, Spec, Step
-from robotrial.core.real import Hardware
+from robotrial import Hardware, Layout, Part, Spec, Step
 from robotrial.rollout.clock import Timer
 
 HZ, LATENCY, CHUNK = 30, 0.1, 15
@@ -36,7 +38,9 @@ class Arm(Hardware):
 
     spec = Spec(JOINTS, JOINTS, {"front": (480, 640), "wrist": (480, 640)}, HZ)
 
-    def __init__(self, wire):
+    def __init__(self, wire, priority):
+        if not priority:  # as for a user who is not granted it
+            Timer.punctual = nullcontext
         draw = np.random.default_rng(0)
         blocks = draw.integers(0, 240, (40, 80, 3), np.uint8).repeat(16, 0).repeat(16, 1)
         self.texture = blocks + draw.integers(0, 8, blocks.shape, np.uint8)
@@ -105,11 +109,11 @@ def operate(client: httpx.Client) -> list[tuple[float, float]]:
     return spans
 
 
-def measure(burns: bool, folder: Path) -> str:
+def measure(burns: bool, priority: bool, folder: Path) -> str:
     here, wire = Path(__file__).resolve(), folder / "wire.json"
     study = {
         "env": f"{here}:Arm",
-        "env_args": {"wire": str(wire)},
+        "env_args": {"wire": str(wire), "priority": priority},
         "policies": {"policy": f"{here}:Policy", "args": {"burns": burns}},
         "trials": STOPS + 1,
         "out": "run",
@@ -131,7 +135,8 @@ def measure(burns: bool, folder: Path) -> str:
     waits = [sent[(sent > end) & (held == 1)][0] - end for _, end in spans]
     [conduct] = robotrial.unblind(folder / "run", by="bench").real[0].conduct
     return (
-        f"| {'spins in Python' if burns else 'sleeps'} | {conduct.latency_ms.p50:.0f} ms "
+        f"| {'spins in Python' if burns else 'sleeps'} | {'real-time' if priority else 'ordinary'} "
+        f"| {conduct.latency_ms.p50:.0f} ms "
         f"| {1 / gaps.mean():.2f} Hz | {(error <= 5).mean():.1%} of {len(gaps)} "
         f"| {error.max():.1f} ms | {conduct.waiting_share:.1%} "
         f"| {1000 * max(waits):.1f} ms, {max(waits) * HZ:.2f} ticks |"
@@ -153,9 +158,9 @@ if __name__ == "__main__":
         granted = sys.platform == "linux" and os.sched_getscheduler(0) & os.SCHED_FIFO
     print(f"Real-time priority is {'' if granted else 'not '}granted to this user.\n")
     print(
-        "| Policy | Round trip | Rate | Ticks within 5 ms | Worst tick | Steps without an action "
-        f"| Stop to hold, worst of {STOPS + 1} |\n{'|---' * 7}|"
+        "| Policy | Priority | Round trip | Rate | Ticks within 5 ms | Worst tick "
+        f"| Steps without an action | Stop to hold, worst of {STOPS + 1} |\n{'|---' * 8}|"
     )
-    for burns in (False, True):
+    for priority, burns in itertools.product((True, False) if granted else (False,), (False, True)):
         with tempfile.TemporaryDirectory() as scratch:
-            print(measure(burns, Path(scratch)), flush=True)
+            print(measure(burns, priority, Path(scratch)), flush=True)

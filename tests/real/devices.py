@@ -8,8 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from robotrial import Layout, Part, Spec, Step
-from robotrial.core.real import Hardware
+from robotrial import Hardware, Layout, Part, Spec, Step
 
 JOINTS = Part("joints", 2, "deg", "absolute")
 SLIDE = Part("slide", 1, "m", "delta")

@@ -71,6 +71,7 @@ def test_each_command_is_run_unseen_timed_filmed_and_interrupted(console, tmp_pa
     cell.finish()
     assert not any(name.encode() in reply for name in NAMES for reply in cell.heard)
     assert capfd.readouterr() == ("", "")
+    assert len({file.stat().st_size for file in cell.folder.glob("sealed/*.output")}) == 1
     cell.do("unblind")
     summary = cell.summary()
     assert [result.successes for result in summary.results] == [0, 1]

@@ -46,6 +46,7 @@ class Desk:
         self._timer, self._lost_after = timer, lost_after
         self._job: Callable[[], None] | None = None
         self._wake = threading.Event()
+        self._stops = 0
 
     def serve(self) -> None:
         """On the robot's thread, until `close`."""
@@ -71,6 +72,7 @@ class Desk:
 
     def stop(self) -> None:
         """From any page, at any time. It takes no lock, so it never waits for the disk."""
+        self._stops += 1  # first, so that a motion that is just beginning sees one or the other
         if controls := self.controls:
             controls.stop("operator")
 
@@ -96,17 +98,19 @@ class Desk:
         return [*steps, *brief.checklist]
 
     def reset(self, key: tuple[int, int], page: str) -> None:
+        stops = self._stops
         with self.lock:
             if self.work == "resetting":
                 return
             attempt, driver = self._next(key)
             if not driver.resets:
                 raise InputError("In manual mode, a person resets the robot.")
+            controls = self._begin("resetting", page, stops)
             self.reset_for = None
-            controls = self._begin("resetting", page)
             self._submit(partial(self._reset, driver, attempt, controls))
 
     def start(self, began: Began, page: str, ticked: int) -> None:
+        stops = self._stops
         with self.lock:
             key = began.trial, began.attempt
             if key in self.logbook.book.takes:
@@ -118,7 +122,7 @@ class Desk:
                 raise InputError("Tick off the checklist first.")
             if self.frames:
                 self.logbook.keep_reference(attempt.trial, jpeg(self.frames))
-            controls = self._begin("running", page)
+            controls = self._begin("running", page, stops)
             try:
                 self.logbook.log(began)
             except BaseException:
@@ -172,8 +176,12 @@ class Desk:
             raise InputError(f"Reconnect first. {self.problem}")
         return attempt, self.driver
 
-    def _begin(self, work: Work, page: str) -> Controls:
+    def _begin(self, work: Work, page: str, stops: int) -> Controls:
+        """`stops` is as the request found it, before it waited for the lock or the disk."""
         self.work, self.controls = work, Controls(page, self._timer, self._lost_after)
+        if self._stops != stops:
+            self.work = self.controls = None
+            raise InputError("Stopped before anything moved.")
         if self.closing:
             self.controls.stop("shutdown")
         return self.controls

@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Sequence
 from contextlib import ExitStack, nullcontext
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -154,11 +155,13 @@ class DrivenRobot:
 
     def _go_home(self, pose: Array, controls: Controls, show: Show) -> None:
         guard, beat = self._guard, Metronome(self._hz, self._timer, controls.halt)
+        toward = partial(guard.envelope.toward, pose, pace=_HOMING_PACE)
         sent, on_the_way = guard.hold(guard.state()), 0.0
         while not controls.must_hold() and beat.elapsed() < on_the_way + _SETTLING_SECONDS:
             guard.state()
-            sent = guard.step(guard.envelope.toward(pose, sent, _HOMING_PACE)).executed
-            if not np.allclose(sent, pose):
+            sent = guard.step(toward(sent)).executed
+            # Within a step of it, since a driver may round what it sends to its encoder's ticks.
+            if not np.array_equal(toward(sent), pose):
                 on_the_way = beat.elapsed()
             if on_the_way > _HOMING_SECONDS:
                 raise DeviceFault("The arm did not reach `real.home`. Is something in its way?")

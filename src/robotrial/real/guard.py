@@ -82,8 +82,8 @@ class Guard:
         assert self._controls is not None, "only the operator resets"
         self._last, self._state, self._drawn = None, None, ()
         with device_faults():
-            scene: Scene | None = self.env.reset(start)
-        return scene
+            scene = self.env.reset(start)
+        return scene if isinstance(scene, Scene) else None
 
     def state(self) -> Array:
         assert self.spec.state is not None
@@ -133,7 +133,7 @@ class Guard:
         else:
             safe, self._held = self.envelope.clip(action, state, self._last), None
             own += self._note_clipping(action, safe)
-        result = self._send(safe)
+        result = self._accept(self._send(safe), safe)
         while controls.incidents:
             own.append(controls.incidents.popleft())
         return replace(result, incidents=(*result.incidents, *own), done=result.done or halted)
@@ -146,14 +146,23 @@ class Guard:
         labels = self.spec.action.labels()
         return [Incident(CLIPPED, ", ".join(labels[each] for each in changed))] if began else []
 
-    def _send(self, action: Array) -> Step:
+    def _send(self, action: Array) -> object:
         self._last, self._drawn = action, ()
         with device_faults():
-            result: Step = self.env.step(action.copy())
-            executed = np.array(result.executed, dtype=np.float64)
-        if executed.shape == action.shape and np.isfinite(executed).all():
-            self._last = executed
-        return result
+            return self.env.step(action.copy())
+
+    def _accept(self, result: object, action: Array) -> Step:
+        """The next hold and the record both go by what the robot says that it executed."""
+        if isinstance(result, Step):
+            with suppress(TypeError, ValueError):
+                executed = np.array(result.executed, dtype=np.float64, ndmin=1)
+                if executed.shape == action.shape and np.isfinite(executed).all():
+                    self._last = executed
+                    return replace(result, executed=executed)
+        raise DeviceFault(
+            f"The robot's step() must give a robotrial.Step whose `executed` is {action.size} "
+            "finite numbers: the action as it was sent."
+        )
 
     def _hold_now(self) -> None:
         if self._simulated:
@@ -162,9 +171,11 @@ class Guard:
             self.state()
         if self._state is None:
             return
+        hold = self.hold(self._state)
         try:
-            self._send(self.hold(self._state))
+            result = self._send(hold)
         except DeviceFault as fault:
             raise DeviceFault(
                 f"The robot could not be told to hold: use its emergency stop. {fault}"
             ) from None
+        self._accept(result, hold)

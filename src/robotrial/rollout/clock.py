@@ -17,6 +17,9 @@ from robotrial.core.trial import Delay
 from robotrial.rollout.chunks import HardwareQueue
 from robotrial.rollout.session import Call
 
+_MOST_BUSY = 0.5
+"""Of a tick, in CPU time."""
+
 
 class Clock(Protocol):
     """Decides when an answer counts as there, and paces the steps."""
@@ -60,30 +63,53 @@ class SimulatedClock:
         return step >= call.step + delay_steps(milliseconds, self.control_hz)
 
 
+class _Priority:
+    """The lowest real-time priority, for the calling thread. What it starts stays ordinary."""
+
+    def __init__(self) -> None:
+        assert sys.platform == "linux"
+        self._ordinary = os.sched_getscheduler(0), os.sched_getparam(0)
+        self._since, self._raised = (time.thread_time(), time.perf_counter()), False
+
+    def review(self) -> None:
+        """Keep it only while the core is mostly left to others, such as the stop key's thread."""
+        (worked, began), self._since = self._since, (time.thread_time(), time.perf_counter())
+        self.set(self._since[0] - worked <= _MOST_BUSY * (self._since[1] - began))
+
+    def set(self, raised: bool) -> None:
+        assert sys.platform == "linux"
+        if raised != self._raised:
+            policy, level = (os.SCHED_FIFO, os.sched_param(1)) if raised else self._ordinary
+            with suppress(OSError):  # not every user may; and only root may take the flag off
+                os.sched_setscheduler(0, policy | os.SCHED_RESET_ON_FORK, level)
+            self._raised = raised
+
+
 class Timer:
     """The wall clock, in one place so that another can stand in for it."""
+
+    _priority: _Priority | None = None
 
     def now(self) -> float:
         return time.perf_counter()
 
     def sleep(self, seconds: float, wake: threading.Event) -> None:
         wake.wait(seconds)
+        if self._priority:
+            self._priority.review()
 
     @contextmanager
     def punctual(self) -> Iterator[None]:
-        """Give this thread the lowest real-time priority, where Linux lets the user have it."""
-        before = None
+        """Let this thread wake before any ordinary one, where Linux allows the user that."""
         if sys.platform == "linux":
-            # The threads and processes that it starts meanwhile stay ordinary ones.
-            with suppress(OSError):
-                ordinary = os.sched_getscheduler(0), os.sched_getparam(0)
-                os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(1))
-                before = ordinary
+            self._priority = _Priority()
+            self._priority.set(True)
         try:
             yield
         finally:
-            if sys.platform == "linux" and before:  # only root may take that flag off again
-                os.sched_setscheduler(0, before[0] | os.SCHED_RESET_ON_FORK, before[1])
+            if self._priority:
+                self._priority.set(False)
+            self._priority = None
 
 
 class Metronome:

@@ -25,7 +25,7 @@ from robotrial.store.manifest import Manifest, is_run_folder
 from robotrial.store.steps import encode_steps
 from robotrial.store.writer import RunWriter
 
-_KEY_BYTES = 32
+_KEY_BYTES, _SIZE_BYTES, _LEAST_BYTES = 32, 8, 4096
 _PLAN = f"{paths.SEALED}/plan"
 
 
@@ -92,13 +92,17 @@ def _part(folder: Path, key: tuple[int, int], kind: str) -> bytes:
 
 
 def _seal(writer: RunWriter, name: str, content: bytes) -> None:
+    """Padded to a power of two, or a listing would show which attempts printed the longer name."""
     key = secrets.token_bytes(_KEY_BYTES)
-    writer.put(name, key + _scramble(key, content))
+    framed = len(content).to_bytes(_SIZE_BYTES, "big") + content
+    size = max(1 << (_KEY_BYTES + len(framed) - 1).bit_length(), _LEAST_BYTES)
+    writer.put(name, key + _scramble(key, framed.ljust(size - _KEY_BYTES, b"\0")))
 
 
 def _open(file: Path) -> bytes:
     content = file.read_bytes()
-    return _scramble(content[:_KEY_BYTES], content[_KEY_BYTES:])
+    framed = _scramble(content[:_KEY_BYTES], content[_KEY_BYTES:])
+    return framed[_SIZE_BYTES:][: int.from_bytes(framed[:_SIZE_BYTES], "big")]
 
 
 def _scramble(key: bytes, content: bytes) -> bytes:

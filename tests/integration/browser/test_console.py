@@ -226,6 +226,19 @@ def test_closing_the_page_holds_the_arm(lab):
     assert len(lab.events("began")) == 1
 
 
+def test_a_stop_that_overtakes_the_start_still_stops_the_arm(lab):
+    real = PATIENT | {"checklist": ["One", "Two"]}
+    console, _ = lab.start(toy_study({"only": mover()}, real=real))
+    page, delayed = lab.open(console, **LAPTOP), []
+    set_up(page, lambda key, button: page.keyboard.press(key))
+    page.route("**/start", lambda route: delayed.append(route))
+    page.keyboard.press("Enter")
+    with page.expect_response("**/stop"):
+        page.keyboard.press("Space")
+    delayed[0].fallback()
+    expect(page.locator("#ending")).to_contain_text("Stopped")
+
+
 def test_manual_mode_says_that_it_cannot_stop_the_robot(lab):
     real = {"mode": "manual", "tasks": {"towel": "Fold the towel"}, "command": "sleep {policy}"}
     console, _ = lab.start({"env": "our cell", "policies": ["50", "60"], "real": real})

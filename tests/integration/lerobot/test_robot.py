@@ -11,12 +11,13 @@ from collections import defaultdict
 import cv2
 import numpy as np
 import pytest
+from integration.lerobot.checkpoints import ACT, STATE, save
 from lerobot.motors import SerialMotorsBus
 from real.cell import FakeTimer, opened
 
 import robotrial
+from robotrial import Hardware
 from robotrial.core.errors import InputError
-from robotrial.core.real import Hardware
 from robotrial.envs.arm import Arm
 
 MOTORS = ["shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wrist_roll", "gripper"]
@@ -181,6 +182,25 @@ def test_a_whole_trial_is_homed_limited_recorded_and_held(servos, study, tmp_pat
     assert steps.proposed[first, 0] == 40
     # Tighter than ours, so this is what LeRobot's own send_action says that it sent.
     assert steps.executed[first, 0] - steps.state[first, 0] == pytest.approx(3, abs=0.2)
+
+
+def test_a_lerobot_checkpoint_drives_the_arm_within_its_limits(servos, study, tmp_path):
+    inputs = {STATE: (6,), "observation.images.front": (3, 48, 64)}
+    checkpoint = save(tmp_path / "act", "act", ACT, inputs, action=6)
+    study["policies"] = {"act": f"lerobot:{checkpoint}"}
+    with opened(study, tmp_path / "run", FakeTimer()) as cell:
+        in_step_with_the_policy(cell)
+        assert cell.run()["cause"] == "time_limit"
+        cell.do("score", completed=False)
+    assert_held(servos["line"])
+    summary = robotrial.unblind(tmp_path / "run", by="first")
+    assert summary.sources[0].policies[0].action_steps == ACT["n_action_steps"]
+    steps = robotrial.read_steps(tmp_path / "run", 0)
+    assert set(steps.calls.chunk_steps) == {ACT["chunk_size"]}
+    # Its statistics are PushT's, so it asks for far more than the arm may do.
+    assert steps.proposed[steps.call >= 0, :5].min() > 30
+    assert steps.executed[:, :5].max() == 30
+    assert "actions_clipped" in {finding.code for finding in summary.findings}
 
 
 def test_an_unplugged_camera_holds_the_arm_and_reconnecting_keeps_it_up(servos, study, tmp_path):

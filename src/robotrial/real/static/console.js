@@ -19,6 +19,7 @@ let watching = false;
 let rows = 30;
 let listed = "";
 let asked = 0;
+let stops = 0;
 let marking = Promise.resolve();
 
 const phase = () => (editing ? "scoring" : state.phase);
@@ -39,8 +40,15 @@ async function refresh() {
   draw();
 }
 
+function stop() {
+  stops++;
+  post("stop");
+}
+
 async function act(path, fields = {}, about = card()) {
+  const before = stops;
   const done = await post(path, { ...(about && { trial: about.trial, attempt: about.attempt }), ...fields });
+  if (done && stops !== before) stop(); // on a slow network, a stop can overtake the start
   if (done && (path === "score" || path === "void")) editing = null;
   await refresh();
 }
@@ -167,7 +175,7 @@ function tick(at) {
 }
 
 function reach(stage) {
-  if (stage === card().stages.length) post("stop");
+  if (stage === card().stages.length) stop();
   mark({ kind: "stage", stage });
 }
 
@@ -192,7 +200,7 @@ function ask(question, consequence, verb, reason, then) {
 const unblind = (reason) => act("unblind", { reason }, null);
 const clicks = {
   // The second half of a double click on Start lands here. No other press is ever ignored.
-  stop: (event) => (event.detail > 1 && !settled()) || post("stop"),
+  stop: (event) => (event.detail > 1 && !settled()) || stop(),
   reset: () => act("reset"),
   start: () => act("start", { ticked: ticked.length }),
   all: () => (ticked.fill(true), draw()),
@@ -237,7 +245,7 @@ const KEYS = {
 addEventListener("keydown", (event) => {
   const key = event.key.toLowerCase();
   // Even when this page has not yet heard that the robot is moving.
-  if (key === "escape" || (key === " " && (moving() || !typing(event)))) post("stop");
+  if (key === "escape" || (key === " " && (moving() || !typing(event)))) stop();
   if (key === " " && (moving() || event.target === document.body)) event.preventDefault();
   if (!state || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
   if ($("ask").open) {

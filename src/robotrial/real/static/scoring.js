@@ -33,7 +33,7 @@ export function open(shown, classes) {
   $("reason").value = "";
   $("correcting").hidden = $("cancel").hidden = !card.score;
   $("yes").disabled = faulted;
-  const advice = cutShort(card) && !card.score ? " Score what you saw, or void it." : "";
+  const advice = cutShort(card) && !card.score ? " Make sure that the robot has stopped. Then score what you saw, or void it." : "";
   write("ending", ending(card) + advice);
   $("ending").classList.toggle("bad", !ORDINARY.includes(card.ended.cause));
   const stages = ["nothing", ...card.stages.slice(0, -1)];
