@@ -114,7 +114,7 @@ def test_a_level_on_only_some_tasks_is_held_against_nominal_on_those():
     assert (mass.breaks_at, mass.levels[0].rate) == ("mass 1", 1)
     shown = list(unfolded(section(summary).blocks))
     curves = {block.title: block.series[0].y for block in shown if isinstance(block, Plot)}
-    assert curves == {"Success against mass": (1, 0.5)}
+    assert curves == {"Success against mass": [1, 0.5]}
     shifts = [str(b.rows) for b in shown if getattr(b, "title", "") == "How failures shift"]
     assert ("timeout" in shifts[0], "60.0% → 0.0%" in shifts[1]) == (False, True)
 
@@ -125,6 +125,14 @@ def test_levels_on_different_tasks_stay_paired_when_the_expert_loses_starts_of_e
     summary = swept({"a": outcomes, EXPERT: outcomes}, conditions, easy_then_hard).summary
     (found,) = summary.axes[0].axes
     assert (found.paired, found.starts, found.difference) == (True, 24, 0)
+
+
+def test_the_curve_shows_each_level_s_own_nominal_rate_where_they_differ():
+    outcomes = {"nominal": solved(20) + solved(8), "mix 1": solved(20) * 2, "mix 2": solved(8) * 2}
+    conditions = [*axis("mix", 1, tasks=("push",)), *axis("mix", 2, tasks=("stack",))]
+    blocks = section(swept({"a": outcomes}, conditions, easy_then_hard).summary).blocks
+    [(rates, controls)] = [block.series for block in blocks if isinstance(block, Plot)]
+    assert rates.y == controls.y == [0.7, 1, 0.4]
 
 
 def test_a_policy_that_never_succeeds_is_not_said_to_be_robust():

@@ -4,6 +4,8 @@ import pytest
 from running import study
 
 import robotrial
+from robotrial.analysis import analyse
+from robotrial.api.sources import ImportOptions, read_sources
 from robotrial.envs.tabletop import benchmark as tabletop
 
 POLICIES = ("reference:camera", "reference:state", "reference:shortcut")
@@ -36,4 +38,5 @@ def test_the_policy_that_is_blind_to_language_is_exposed(run):
 
 def test_an_exported_sweep_reads_back_the_same(run, tmp_path):
     robotrial.export(run.folder, tmp_path / "trials.csv")
-    assert robotrial.report(tmp_path / "trials.csv").axes == run.summary.axes
+    sources = read_sources([tmp_path / "trials.csv"], ImportOptions())
+    assert analyse(sources).summary.axes == run.summary.axes

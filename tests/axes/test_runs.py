@@ -59,7 +59,7 @@ def test_the_expert_controls_what_it_can_feel_and_tasks_without_a_level_are_name
     assert [each.control for each in run.policies] == [False, True]
     conditions = {each.name: each for each in read_manifest(tmp_path).conditions}
     assert conditions["size 3 cm"].tasks == ("pick-place",)
-    assert "On open-drawer: size, size × chain." in str(run.summary.findings)
+    assert "Not on open-drawer: size, size × chain." in str(run.summary.findings)
     assert all(effect.difference == 0 for effect in run.summary.effects)
 
 

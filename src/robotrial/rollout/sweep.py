@@ -55,11 +55,13 @@ class Sweep:
                 gaps.setdefault(tasks, []).append(name)
         unstable = dict.fromkeys(each.condition for each in self.checks if each.unstable)
         whole = "; ".join(f"{', '.join(axes)} ({reason})" for reason, axes in gone.items())
-        partly = " ".join(f"On {self._some(on)}: {', '.join(names)}." for on, names in gaps.items())
+        partly = " ".join(
+            f"Not on {self._some(on)}: {', '.join(names)}." for on, names in gaps.items()
+        )
         notes = {
             "axes_left_out": whole and f"Left out: {whole}.",
             "axes_on_some_tasks": partly
-            and f"Some levels are left out of some tasks ({CHECKS_FILE} says why). {partly}",
+            and f"Some levels run on only some tasks ({CHECKS_FILE} says why). {partly}",
         }
         findings = [Finding(code=c, severity="note", message=m) for c, m in notes.items() if m]
         if unstable:
@@ -84,7 +86,7 @@ class Sweep:
 
     def _some(self, tasks: tuple[str, ...]) -> str:
         if tasks == self.tasks:
-            return "every task"
+            return "any task"
         more = f" and {len(tasks) - _MOST_NAMES} more" if len(tasks) > _MOST_NAMES else ""
         return ", ".join(tasks[:_MOST_NAMES]) + more
 

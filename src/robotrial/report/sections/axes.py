@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from robotrial.core.axes import label
-from robotrial.core.summary import AxisLevel, AxisResult, Difference, Summary, Sweep
+from robotrial.core.summary import AxisLevel, AxisResult, Difference, Effect, Summary, Sweep
 from robotrial.core.trial import NOMINAL
 from robotrial.core.words import counted
 from robotrial.report import differences
@@ -17,6 +17,8 @@ from robotrial.report.table import Cell, Table, by_policy, tabulate
 from robotrial.report.wording import ABSENT, number, percent, spaced, span
 
 _MOST_OPEN_PLOTS = 6
+_APART = 0.06
+"""How far policies are drawn from each other at a named level, so that none hides another."""
 _POINTS = "Points (interval)"
 _RANKED = (
     "Each start's mean over the levels, less its nominal outcome. One test an axis, with Holm's "
@@ -102,7 +104,7 @@ def _remark(axis: AxisResult) -> str:
     broken = next((each for each in levels if each.condition == axis.breaks_at), None)
     if broken and len(levels) > 1 and axis.changed == 1:
         return f"halved at {_level(broken, axis.unit if len(axis.unit or '') < 4 else None)}"
-    return "halved" if broken else ""
+    return ""
 
 
 def _interactions(sweeps: list[Sweep]) -> Table:
@@ -135,16 +137,34 @@ def _curve(summary: Summary, name: str) -> Plot:
     graded = len(numbers) == len(levels)
     at = dict(zip(levels, numbers if graded else range(len(levels)), strict=True))
     series = []
-    for policy, axis in axes.items():
-        usable = [each for each in axis.levels if each.solvable is not False]
-        if known := sorted(
-            (at[e.condition], e.rate or 0, e.interval) for e in usable if e.interval
-        ):
-            x, y, intervals = zip(*known, strict=True)
-            series.append(Series(policy, x, y, intervals, "joined" if numbers else "points"))
+    for rank, (policy, axis) in enumerate(axes.items()):
+        usable = [each for each in axis.levels if each.solvable is not False and each.interval]
+        usable.sort(key=lambda each: at[each.condition])
+        apart = 0 if numbers else _APART * (rank - (len(axes) - 1) / 2)
+        x = [at[each.condition] + apart for each in usable]
+        y, bars = [each.rate or 0 for each in usable], [e.interval for e in usable if e.interval]
+        if usable:
+            series.append(Series(policy, x, y, bars, "joined" if numbers else "points"))
+        controls = [_control_rate(summary, policy, each) for each in usable]
+        if len(set(controls)) > 1:
+            series.append(
+                Series(f"{policy}, nominal on those starts", x, controls, (), "reference")
+            )
     ticks = () if graded else [_level(each, first.unit) for each in levels.values()]
-    across = f"{name} (nominal is {label(numbers[0], first.unit)})" if graded else name
+    unit = f" ({first.unit})" if first.unit else ""
+    across = f"{name}{unit}, with nominal at {numbers[0]:g}" if graded else name
     return Plot(f"Success against {name}", across, "Success", series, rates=True, ticks=ticks)
+
+
+def _control_rate(summary: Summary, policy: str, level: AxisLevel) -> float:
+    """Nominal success on a level's own starts, which need not be those of the other levels."""
+    effect = _effect(summary, policy, level)
+    return round((level.rate or 0) - ((effect and effect.difference) or 0), 6)
+
+
+def _effect(summary: Summary, policy: str, level: AxisLevel) -> Effect | None:
+    own = (e for e in summary.effects if e.condition == level.condition and e.policy == policy)
+    return next(own, None)
 
 
 def _details(summary: Summary, name: str, curve_shown: bool) -> Iterator[Block]:
@@ -162,10 +182,8 @@ def _details(summary: Summary, name: str, curve_shown: bool) -> Iterator[Block]:
 
 
 def _level_table(summary: Summary, axes: dict[str, AxisResult]) -> Table:
-    effects = {(effect.policy, effect.condition): effect for effect in summary.effects}
-
     def cell(policy: str, level: AxisLevel) -> Cell:
-        rate, effect = rate_cell(level, policy), effects.get((policy, level.condition))
+        rate, effect = rate_cell(level, policy), _effect(summary, policy, level)
         notes = [rate.note]
         if effect and effect.difference is not None:
             notes.append(f"{(points := _points(effect)).text} points {points.note}")
