@@ -105,5 +105,5 @@ def told_against(treated: Success, control: Success) -> str:
         verdict == "undecided"
         and treated.difference_interval[0] * treated.difference_interval[1] > 0
     ):
-        verdict += " once corrected for making several tests"
+        verdict = "but the test, corrected for all conditions, is undecided"
     return f"{counts}: {middle} points ({low} to {high}), {verdict}"
