@@ -1,21 +1,25 @@
 """Frames a second of the whole of `robotrial.offline`, against LeRobotDataset, and peak memory.
 
-    python benchmarks/offline_reading.py [--scale 1.0] [--repeats 2]     (needs the lerobot extra)
+    python benchmarks/offline_reading.py [--scale 1.0]     (needs the lerobot extra)
 
 The targets are twice LeRobot's best, and under 1 GB on a dataset ten times larger. Both read the
 same LeRobot v3.0 folders, which repeat real AV1 videos from ROBOTRIAL_TEST_DATA. Our time includes
-opening, every metric and the report. LeRobot's is its steady rate in sequential order, after its
-workers have started, as uint8 frames and with no policy. Each measurement has its own process.
-LeRobot is several times faster with TorchCodec, which needs FFmpeg's shared libraries, than with
-PyAV: the output names the one that it used.
+opening, every metric and the report, so it is given at both sizes. LeRobot's is its steady rate in
+sequential order, after its workers have started, as uint8 frames and with no policy.
+
+LeRobot is measured with PyAV and, where that loads, with TorchCodec, which is several times faster.
+TorchCodec needs FFmpeg's shared libraries. Install the system's `ffmpeg` package, or:
+
+    micromamba create --prefix ./ffmpeg --channel conda-forge "ffmpeg<8"
+    LD_LIBRARY_PATH=$PWD/ffmpeg/lib python benchmarks/offline_reading.py
 """
 
 import argparse
+import importlib
 import json
 import os
 import resource
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -24,12 +28,12 @@ from pathlib import Path
 
 DATA = Path(os.environ.get("ROBOTRIAL_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 # The videos, and how many frames the dataset has.
-SOURCES = {"96x96": ("lerobot_v30_pusht", 25_000), "640x480": ("lerobot_v21_g1_real_av1", 3_600)}
+SOURCES = {"96x96": ("lerobot_v30_pusht", 12_000), "640x480": ("lerobot_v21_g1_real_av1", 3_600)}
 CAMERA = "observation.images.front"
 SIZE, HORIZON, BATCH = 7, 8, 32
 LONGEST_EPISODE = 200
 WORKERS = (3, 2, 1, 0)  # 0 comes last: workers would inherit its open decoder, and fail
-SECONDS = 3
+SECONDS = 2
 
 
 def build(source, frames, root):
@@ -116,26 +120,47 @@ def ours(root):
     return {"frames": frames, "rate": frames / elapsed, "megabytes": megabytes}
 
 
-def theirs(root, *settings):
+def theirs(folder, seconds):
+    """For each dataset and back end, the best rate and the number of workers that gave it."""
     from lerobot.datasets.lerobot_dataset import LeRobotDataset
+
+    datasets = {
+        (name, backend): LeRobotDataset(
+            "benchmark/offline", Path(folder, f"{name}-1"), video_backend=backend, return_uint8=True
+        )
+        for name in SOURCES
+        for backend in backends()
+    }
+    best = {name: {} for name in SOURCES}
+    for workers in WORKERS:
+        for (name, backend), dataset in datasets.items():
+            found = steady_rate(dataset, workers, seconds), workers
+            best[name][backend] = max(found, best[name].get(backend, found))
+    return best
+
+
+def backends():
+    try:
+        importlib.import_module("torchcodec.decoders")
+    except (ImportError, OSError, RuntimeError):
+        return ["pyav"]
+    return ["torchcodec", "pyav"]
+
+
+def steady_rate(dataset, workers, seconds):
     from torch.utils.data import DataLoader
 
-    dataset = LeRobotDataset("benchmark/offline", root=root, return_uint8=True)
-    rates = {}
-    for workers in settings:
-        batches = iter(DataLoader(dataset, BATCH, num_workers=workers))
-        for _ in range(max(workers, 1)):
-            next(batches)
-        begin, frames = time.perf_counter(), 0
-        for count, batch in enumerate(batches, 1):
-            frames += len(batch[CAMERA])
-            # Workers finish their batches together, so stop only after a whole round.
-            if time.perf_counter() - begin > SECONDS and count % max(workers, 1) == 0:
-                break
-        rates[workers] = frames / (time.perf_counter() - begin)
-        del batches
-    best = max(rates, key=rates.get)
-    return {"workers": best, "rate": rates[best], "decoder": dataset._video_backend}
+    rows = [row % len(dataset) for row in range(100_000)]  # so that a short dataset does not end
+    batches = iter(DataLoader(dataset, BATCH, sampler=rows, num_workers=workers))
+
+    def one_round():  # workers finish their batches together
+        return sum(len(next(batches)[CAMERA]) for _ in range(max(workers, 1)))
+
+    one_round()
+    begin, frames = time.perf_counter(), one_round()
+    while time.perf_counter() - begin < seconds:
+        frames += one_round()
+    return frames / (time.perf_counter() - begin)
 
 
 def apart(function, *arguments):
@@ -155,29 +180,26 @@ def prepare(scale, folder):
     return {}
 
 
-def compare(name, folder, repeats):
-    root, settings, pairs = folder / f"{name}-1", WORKERS, []
-    for _ in range(repeats):
-        pairs.append((apart(ours, root), peer := apart(theirs, root, *settings)))
-        settings = [peer["workers"]]
-    us, them = ([each["rate"] for each in side] for side in zip(*pairs, strict=True))
-    small, large = pairs[0][0], apart(ours, folder / f"{name}-10")
-    print(
-        f"{name}, {small['frames']:,} frames\n"
-        f"  robotrial offline  {statistics.median(us):7,.0f} frames/s  "
-        f"{small['megabytes']:.0f} MB\n"
-        f"  LeRobotDataset     {statistics.median(them):7,.0f} frames/s  "
-        f"({peer['decoder']}, {peer['workers']} workers)\n"
-        f"  ratio              {statistics.median(us) / statistics.median(them):7.2f}\n"
-        f"  ten times larger   {large['rate']:7,.0f} frames/s  {large['megabytes']:.0f} MB",
-        flush=True,
-    )
+def compare(name, folder, peer):
+    print(name)
+    for backend in ("torchcodec", "pyav"):
+        told = "{:7,.0f} frames/s  {} workers".format(*peer[backend]) if backend in peer else None
+        print(f"  {'LeRobotDataset, ' + backend:34}{told or 'does not load: see --help'}")
+    for times in (1, 10):
+        us = apart(ours, folder / f"{name}-{times}")
+        label = f"robotrial offline, {us['frames']:,} frames"
+        ratios = ", ".join(f"{us['rate'] / rate:.2f} x {key}" for key, (rate, _) in peer.items())
+        print(
+            f"  {label:34}{us['rate']:7,.0f} frames/s  {us['megabytes']:.0f} MB  {ratios}",
+            flush=True,
+        )
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--scale", type=float, default=1.0, help="of the datasets' length")
-    parser.add_argument("--repeats", type=int, default=2)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--scale", type=float, default=1.0, help="of lengths and durations")
     parser.add_argument("--call", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.call:
@@ -189,8 +211,9 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         os.environ |= {"HF_HUB_OFFLINE": "1", "HF_DATASETS_CACHE": f"{folder}/cache"}
         apart(prepare, options.scale, folder)
+        peers = apart(theirs, folder, SECONDS * options.scale)
         for name in SOURCES:
-            compare(name, Path(folder), options.repeats)
+            compare(name, Path(folder), peers[name])
 
 
 if __name__ == "__main__":
