@@ -1,8 +1,9 @@
 import json
+from types import SimpleNamespace
 
 import polars as pl
 import pytest
-from offline.recordings import wanderings, write
+from offline.recordings import Oracle, jitter, score, wanderings, write
 from typer.testing import CliRunner
 
 import robotrial
@@ -48,6 +49,18 @@ def test_the_command_prints_json_stores_tables_and_does_not_repeat_its_work(fold
     assert "cannot show that a policy does the task" in opening
     assert "mine copies the state" in opening
     assert "no_test_set" in {each.code for each in summary.findings}
+
+
+def test_many_policies_share_their_sentences(tmp_path):
+    episodes = wanderings(6, 12)
+    copies = Oracle(episodes, 1, lambda _, episode, row: episodes[episode][0][row])
+    policies = [copies, copies, *(Oracle(episodes, 1, jitter(n / 500)) for n in range(1, 7))]
+    results = score(write(tmp_path / "data", episodes), *policies)
+    found = section(SimpleNamespace(offline=results))
+    doubted, rest = found.sentences
+    assert "Each of p0 and p1 copies the state" in doubted
+    assert f"p4 and 3 more has an MSE of {results[2].mse:.3g} to {results[-1].mse:.3g}" in rest
+    assert "upper limit is too low" in found.blocks[0].caption
 
 
 @pytest.mark.parametrize(

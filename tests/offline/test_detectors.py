@@ -6,6 +6,7 @@ from offline.recordings import Oracle, alarms, jitter, measure, message, score, 
 
 from robotrial import Part
 from robotrial.core.dataset import DatasetEntry
+from robotrial.datasets import open_dataset
 
 AHEAD = 12
 
@@ -48,6 +49,22 @@ def test_the_average_of_two_valid_paths_wins_on_mse_and_loses_on_the_energy_scor
     assert passes.modes.mse_multimodal > 3 * passes.modes.mse_unimodal
     assert "averages_modes" in alarms(crashes)
     assert alarms(passes) == {"multimodal_actions"}
+
+
+def test_drawing_either_valid_path_is_not_called_a_lack_of_skill(tmp_path):
+    random, time = np.random.default_rng(0), np.linspace(0, 1, 12)[:, None]
+    episodes = [
+        (time + random.normal(0, 0.01, time.shape), side + random.normal(0, 0.01, time.shape))
+        for side in [5, -5] * 8
+    ]
+    either, astray = (
+        lambda _, size=size: np.random.choice([-size, size], 1)  # noqa: NPY002
+        for size in (5, 12)
+    )
+    either, astray = score(write(tmp_path / "data", episodes), either, astray)
+    assert either.mse > either.baselines["mean"]
+    assert alarms(either) == {"multimodal_actions"}
+    assert "no_skill" in alarms(astray)
 
 
 @pytest.mark.parametrize("sides", [[1] * 20, np.random.default_rng(0).normal(1, 0.3, 20)])
@@ -114,6 +131,20 @@ def test_a_gripper_is_known_by_its_name_and_never_by_its_values(tmp_path, name, 
     [result] = score(write(tmp_path / "data", episodes, ["x", "y", name]), late(episodes, 5))
     assert [each.event for each in result.gripper] == events
     assert ("gripper_f1" in result.figures) == bool(events)
+    assert ("gripper_unknown" in {each.code for each in result.findings}) != bool(events)
+
+
+def test_an_arm_that_never_moves_is_caught_although_the_gripper_gives_it_skill(data):
+    bridge = DatasetEntry(dataset=str(data / "datasets/rlds_bridge"), split="train")
+    episodes = [(each.state, each.action) for each in open_dataset(bridge)]
+    idle, unturning = (
+        Oracle(episodes, 4, lambda chunk, *_, kept=kept: chunk * kept)
+        for kept in ([0, 0, 0, 0, 0, 0, 1], [1, 1, 1, 0, 0, 0, 1])
+    )
+    idle, unturning = score(bridge, idle, unturning)
+    assert idle.figures["skill"].value > 0.95
+    assert alarms(idle) == {"skill_in_few_dimensions"}
+    assert alarms(unturning) == set()
 
 
 def test_a_small_bias_that_adds_up_is_caught_although_its_mse_is_lower(tmp_path):

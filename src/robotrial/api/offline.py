@@ -18,7 +18,9 @@ from robotrial.core.study import Study
 from robotrial.core.summary import Summary
 from robotrial.offline import run_offline
 from robotrial.report.wording import printable
+from robotrial.store import is_run_folder
 from robotrial.store.layers import read_results
+from robotrial.store.manifest import read_manifest
 
 _MOST_SAMPLES = 64
 _SECONDS_BETWEEN_LINES = 30
@@ -85,6 +87,7 @@ def offline(
             seed=whole.seed,
             timeout=whole.timeout,
             stored={each.inputs for each in read_results(folder)},
+            trials=read_manifest(folder) if is_run_folder(folder) else None,
             watcher=watcher,
         )
     return publish(folder, measured)

@@ -13,6 +13,8 @@ BASELINES = {
     "repeat_last_action": "repeating the last action",
     "mean": "the mean action",
 }
+FAIR_BASELINES = ("copy_state", "mean")
+"""The last action is no fair bar: a policy is not shown it, and smooth data nearly repeats it."""
 
 
 class Figure(Record):

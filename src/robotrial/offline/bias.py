@@ -61,6 +61,8 @@ def enter(sheet: Sheet, yardstick: Yardstick) -> list[Bias]:
         # Any fitted policy leans a little somewhere, and feedback corrects that much.
         dominant = values**2 > _MUCH_OF_THE_ERROR * tally.values("mse/dimension")
         grave = ((sizes > _GRAVE) | dominant)[flagged].any()
+        # One that stays put errs to the side of whatever it leaves undone.
+        grave &= not (sheet.found("copies_state") or sheet.found("skill_in_few_dimensions"))
         advice = " Check its normalisation statistics." if grave else ""
         said = f"errs to one side: {'; '.join(told)}{more}.{advice}"
         sheet.say("action_bias", said, "warning" if grave else "note")

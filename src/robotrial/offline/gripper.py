@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from robotrial.core.offline import GripperTiming
+from robotrial.core.records import Finding
 from robotrial.core.spec import Array
 from robotrial.offline.tally import Scored, Sheet, Sum
 from robotrial.offline.yardstick import Yardstick
@@ -70,6 +71,13 @@ def enter(sheet: Sheet, yardstick: Yardstick, found: Sequence[Switch]) -> list[G
     sheet.enter("gripper_f1", "Gripper F1", "higher", (0, 1))
     sheet.enter("gripper_timing", "Gripper timing error (steps)")
     sheet.enter("gripper_missed", "Gripper switches missed (share)", bounds=(0, 1))
+    if suspects := np.flatnonzero(yardstick.like_grippers).tolist():
+        message = (
+            "No gripper's timing was measured, as the dataset names none. Dimension "
+            f"{yardstick.names[suspects[0]]} switches like one: if it is, declare its `gripper` "
+            "in the dataset's `action_parts`."
+        )
+        sheet.findings.append(Finding(code="gripper_unknown", severity="note", message=message))
     groups: dict[tuple[str, Kind], list[Switch]] = defaultdict(list)
     for each in found:
         groups[each.gripper, each.event].append(each)

@@ -52,7 +52,7 @@ class Marker:
         switches = [each for each in script.switches if each.episode in self.episodes]
         fit.enter(sheet)
         rotations.enter(sheet, yardstick)
-        segments = skill.enter(sheet)
+        segments = skill.enter(sheet, yardstick)
         cameras.enter(sheet)
         dimensions = tuple(fit.dimensions(sheet, yardstick, bias.enter(sheet, yardstick)))
         timings = gripper.enter(sheet, yardstick, switches)

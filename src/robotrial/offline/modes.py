@@ -7,9 +7,10 @@ from itertools import combinations
 
 import numpy as np
 
-from robotrial.core.offline import Modes
+from robotrial.core.offline import FAIR_BASELINES, Modes
 from robotrial.core.records import Finding
 from robotrial.core.spec import Array
+from robotrial.offline import skill
 from robotrial.offline.neighbours import Forks
 from robotrial.offline.tally import Scored, Sheet, Sum, squares
 from robotrial.offline.yardstick import Yardstick
@@ -34,6 +35,9 @@ def sums(draws: Sequence[Scored], forks: Forks | None, yardstick: Yardstick) -> 
     yield Sum("multimodal", forked.sum(), len(forked))
     for name, mask in (("mse_multimodal", forked), ("mse_unimodal", ~forked)):
         yield Sum(name, errors.mean(axis=0)[mask].sum(), first.entries[mask].sum())
+    forgiven = np.where(forked, errors.min(axis=0), errors.mean(axis=0)).sum()
+    for name, chunks in skill.held_baselines(first, yardstick).items():
+        yield Sum(f"forgiven/{name}", forgiven, squares(first.error_of(chunks)).sum())
     across = (forks.across * yardstick.path_weight * first.valid[..., None])[forked]
     offsets = [((each.predicted - forks.middle) * yardstick.path_weight)[forked] for each in draws]
     along = np.abs((np.stack(offsets) * across).sum(axis=(2, 3)))
@@ -64,6 +68,8 @@ def enter(sheet: Sheet) -> Modes | None:
         sheet.findings.append(
             Finding(code="multimodal_actions", severity="warning", message=message)
         )
+        if modes.samples > 1:
+            _pardon(sheet)
         if (modes.between_modes or 0) > _MOSTLY and not sheet.found("copies_state"):
             sheet.say(
                 "averages_modes",
@@ -71,6 +77,20 @@ def enter(sheet: Sheet) -> Modes | None:
                 f"{modes.between_modes:.0%} of the frames where they part.",
             )
     return modes
+
+
+def _pardon(sheet: Sheet) -> None:
+    """Drawing one valid path or the other doubles the MSE at a fork, and is no lack of skill."""
+    shares = (sheet.tally.value(f"forgiven/{name}") for name in FAIR_BASELINES)
+    worst = max((share for share in shares if share is not None), default=1.0)
+    if sheet.found("no_skill") and worst < _MOSTLY:
+        sheet.findings[:] = [each for each in sheet.findings if each.code != "no_skill"]
+        sheet.say(
+            "skill_hidden_by_modes",
+            "has no lower an MSE than a trivial baseline, but where the demonstrations part it "
+            f"draws different paths. Counting the nearest there, its skill is {1 - worst:.2f}.",
+            "note",
+        )
 
 
 def _energy_scores(draws: Sequence[Scored], weight: Array) -> Array:

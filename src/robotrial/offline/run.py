@@ -20,9 +20,11 @@ from robotrial.offline.marking import Marker
 from robotrial.offline.material import MOST_FRAMES, Material, gather, left_out, open_sides
 from robotrial.offline.neighbours import Neighbours
 from robotrial.offline.opening import Opening
+from robotrial.offline.reading import Reading, choose_reading
 from robotrial.offline.yardstick import Yardstick
 from robotrial.rollout.open_loop import NeedsEnvironment, OpenLoop
 from robotrial.rollout.provenance import gather_provenance
+from robotrial.store.manifest import Manifest
 
 SAMPLES = 8
 
@@ -37,7 +39,7 @@ class Watcher(Protocol):
 
 @dataclass(frozen=True)
 class _Candidate:
-    entry: PolicyEntry
+    reading: Reading
     record: PolicyRecord
     cameras: tuple[str, ...]
     chunk_steps: int | None
@@ -46,16 +48,16 @@ class _Candidate:
 class _Bench:
     """Keeps the last policy loaded, so that a single one is loaded only once."""
 
-    def __init__(self, dataset: Dataset, timeout: float) -> None:
-        self._dataset, self._timeout = dataset, timeout
+    def __init__(self, timeout: float) -> None:
+        self._timeout = timeout
         self._stack = ExitStack()
         self._held: tuple[PolicyEntry, OpenLoop] | None = None
 
-    def load(self, entry: PolicyEntry) -> OpenLoop:
-        if self._held is None or self._held[0] is not entry:
+    def load(self, reading: Reading) -> OpenLoop:
+        if self._held is None or self._held[0] is not reading.entry:
             self.close()
-            loop = OpenLoop(entry, self._dataset, self._timeout)
-            self._held = entry, self._stack.enter_context(loop)
+            loop = OpenLoop(reading.entry, reading.dataset, self._timeout)
+            self._held = reading.entry, self._stack.enter_context(loop)
         return self._held[1]
 
     def close(self) -> None:
@@ -74,18 +76,20 @@ def run_offline(
     seed: int = 0,
     timeout: float = 60.0,
     stored: Container[str | None] = (),
+    trials: Manifest | None = None,
     watcher: Watcher | None = None,
 ) -> list[Measured]:
     """An `OfflineResult` for each policy that can be shown a dataset, unless it is `stored`.
 
     `test`, or else a held-out split of `dataset`, is what is scored. `stored` holds the `inputs`
-    of earlier results. A policy that needs a simulator is left out with a note; if all do, that
-    raises `NeedsEnvironment`.
+    of earlier results. `trials`, a run of the same policies, gives the environment that their
+    mappings were written for. A policy that needs a simulator is left out with a note; if all do,
+    that raises `NeedsEnvironment`.
     """
     scored, training = open_sides(dataset, test)
     most, samples = frames or MOST_FRAMES, samples or SAMPLES
-    with closing(_Bench(scored, timeout)) as bench:
-        candidates, notes = _audition(bench, policies)
+    with closing(_Bench(timeout)) as bench:
+        candidates, notes = _audition(bench, policies, scored, trials)
         cameras = sorted({name for each in candidates for name in each.cameras})
         material = gather(scored, most, cameras)
         horizon = _settle_horizon(horizon, candidates, material)
@@ -94,14 +98,14 @@ def run_offline(
             *(each and each.model_dump() for each in (dataset, test, training and training.record)),
             *(scored.record.revision, horizon, most, samples, seed, cameras, provenance.packages),
         )
-        hashes = {each.entry.name: _inputs(each.record, terms) for each in candidates}
+        hashes = {each.record.name: _inputs(each.record, terms) for each in candidates}
         known = {name for name, inputs in hashes.items() if inputs and inputs in stored}
-        due = [each.entry for each in candidates if each.entry.name not in known]
+        due = [each.reading for each in candidates if each.record.name not in known]
         if not due:
             return []
         paper = _set_paper(scored, training, material, horizon, samples, seed)
         leaks = None if training is None else find_leaks(training, material.episodes)
-        scripts = [_examine(bench.load(entry), paper, material, watcher) for entry in due]
+        scripts = [_examine(bench, each, paper, material, watcher) for each in due]
     unreadable = {key: why for each in scripts for key, why in each.unreadable.items()}
     readable = {each.id for each in material.episodes} - unreadable.keys()
     if not readable:
@@ -119,14 +123,18 @@ def run_offline(
 
 
 def _audition(
-    bench: _Bench, policies: Sequence[PolicyEntry]
+    bench: _Bench, policies: Sequence[PolicyEntry], scored: Dataset, trials: Manifest | None
 ) -> tuple[list[_Candidate], list[Finding]]:
     """Every policy is tried before the long work. The first comes last, and so stays loaded."""
     candidates: list[_Candidate] = []
     refusals: list[str] = []
+    env = trials.protocol.spec if trials else None
     for entry in reversed(policies):
         try:
-            candidates.insert(0, _candidate(entry, bench.load(entry)))
+            reading = choose_reading(_as_run(entry, trials), scored, env, bench.load)
+            candidates.insert(0, _candidate(reading, bench.load(reading)))
+        except RigFault as fault:
+            raise _stopped(entry.name, fault) from None
         except NeedsEnvironment as refusal:
             refusals.insert(0, str(refusal))
     if not candidates:
@@ -135,13 +143,25 @@ def _audition(
     return candidates, [Finding(code=code, severity="note", message=each) for each in refusals]
 
 
-def _candidate(entry: PolicyEntry, loop: OpenLoop) -> _Candidate:
-    return _Candidate(entry, loop.record, loop.cameras, loop.chunk_steps)
+def _as_run(entry: PolicyEntry, trials: Manifest | None) -> PolicyEntry:
+    """With the preset that its environment gave it, if it declares no mapping."""
+    ran = (
+        next((each for each in trials.policies if each.name == entry.name), None)
+        if trials
+        else None
+    )
+    if entry.mapping is None and ran and ran.mapping:
+        return entry.model_copy(update={"mapping": ran.mapping})
+    return entry
+
+
+def _candidate(reading: Reading, loop: OpenLoop) -> _Candidate:
+    return _Candidate(reading, loop.record, loop.cameras, loop.chunk_steps)
 
 
 def _settle_horizon(asked: int | None, candidates: Sequence[_Candidate], material: Material) -> int:
     """By default the shortest chunk, which every policy can be scored on."""
-    chunks = [(each.chunk_steps, each.entry.name) for each in candidates if each.chunk_steps]
+    chunks = [(each.chunk_steps, each.record.name) for each in candidates if each.chunk_steps]
     steps, name = min(chunks, default=(asked or 1, ""))
     if asked and asked > steps:
         raise InputError(
@@ -172,13 +192,22 @@ def _set_paper(
     return Paper(material.episodes, yardstick, opening, horizon, samples, seed, sample)
 
 
-def _examine(loop: OpenLoop, paper: Paper, material: Material, watcher: Watcher | None) -> Script:
+def _examine(
+    bench: _Bench, reading: Reading, paper: Paper, material: Material, watcher: Watcher | None
+) -> Script:
+    loop = bench.load(reading)
     if watcher:
         watcher.begin(loop.record.name, material.frames)
     try:
-        return Examination(loop, paper).sit(watcher.advance if watcher else lambda frames: None)
+        script = Examination(loop, paper).sit(watcher.advance if watcher else lambda frames: None)
     except RigFault as fault:
-        raise RunStopped(f"Scoring {loop.record.name!r} could not go on. {fault}") from None
+        raise _stopped(loop.record.name, fault) from None
+    script.findings += reading.findings
+    return script
+
+
+def _stopped(policy: str, fault: RigFault) -> RunStopped:
+    return RunStopped(f"Scoring {policy!r} could not go on. {fault}")
 
 
 def _not_held_out(scored: Dataset) -> Iterator[Finding]:

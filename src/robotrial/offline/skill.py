@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from robotrial.core.offline import BASELINES, Figure, Segment
+from robotrial.core.offline import BASELINES, FAIR_BASELINES, Figure, Segment
 from robotrial.core.spec import Array
 from robotrial.offline.tally import Scored, Sheet, Sum, Tally, squares
 from robotrial.offline.yardstick import Yardstick
@@ -17,15 +17,23 @@ _SEGMENTS = ("all", "moving", "still")
 _COPYING = 0.25
 """A policy that leaves the state by less than this share of what is recorded only copies it."""
 _LEAST_SKILL = 0.05
+_FEW_DIMENSIONS = 0.25
+
+
+def held_baselines(scored: Scored, yardstick: Yardstick) -> dict[str, Array]:
+    """Each trivial policy's chunks at the same frames."""
+    places = np.searchsorted(usable_rows(scored.episode), scored.rows)
+    return {name: each[places, None] for name, each in yardstick.baselines(scored.episode).items()}
 
 
 def sums(scored: Scored, yardstick: Yardstick) -> Iterator[Sum]:
-    places = np.searchsorted(usable_rows(scored.episode), scored.rows)
-    held = {name: each[places, None] for name, each in yardstick.baselines(scored.episode).items()}
+    held = held_baselines(scored, yardstick)
     moving, size = yardstick.moving(scored.episode)[scored.targets], scored.predicted.shape[2]
     masks = (scored.valid, scored.valid & moving, scored.valid & ~moving)
     for name, chunks in {"policy": scored.predicted, **held}.items():
-        errors = squares(scored.error_of(chunks))
+        error = scored.error_of(chunks)
+        errors = squares(error)
+        yield Sum(f"{name}/moving/dimension", (error[masks[1]] ** 2).sum(axis=0), masks[1].sum())
         yield Sum(f"{name}/horizon", errors.sum(axis=0), scored.valid.sum(axis=0) * size)
         for segment, mask in zip(_SEGMENTS, masks, strict=True):
             yield Sum(f"{name}/{segment}", errors[mask].sum(), mask.sum() * size)
@@ -38,19 +46,18 @@ def sums(scored: Scored, yardstick: Yardstick) -> Iterator[Sum]:
         yield Sum("departure", ours, theirs)
 
 
-def enter(sheet: Sheet) -> dict[str, Segment]:
+def enter(sheet: Sheet, yardstick: Yardstick) -> dict[str, Segment]:
     found = {name: each for name in _SEGMENTS if (each := _segment(sheet.tally, name))}
     if figure := sheet.tally.figure("policy/moving", "MSE in motion"):
         sheet.figures["moving_mse"] = figure
     judged = "moving" if "moving" in found else "all"
-    # The last action is no fair bar: a policy is not shown it, and smooth data nearly repeats it.
-    fair = {
-        name: each for name, each in found[judged].skill.items() if name != "repeat_last_action"
-    }
+    fair = {name: each for name, each in found[judged].skill.items() if name in FAIR_BASELINES}
     if fair:
         hardest = min(fair, key=lambda name: fair[name].value)
         sheet.figures["skill"] = fair[hardest].model_copy(update={"label": "Skill in motion"})
         _judge(sheet, found, judged, hardest)
+        if judged == "moving" and not (sheet.found("copies_state") or sheet.found("no_skill")):
+            _judge_dimensions(sheet, yardstick, list(fair))
     return found
 
 
@@ -102,4 +109,21 @@ def _judge(sheet: Sheet, segments: dict[str, Segment], judged: str, baseline: st
             "skill_undecided",
             f"is not shown to beat {BASELINES[baseline]}. Score more episodes.",
             "note",
+        )
+
+
+def _judge_dimensions(sheet: Sheet, yardstick: Yardstick, baselines: list[str]) -> None:
+    """In the dataset's units, a gripper's ±1 outweighs an arm's millimetres."""
+    ours, *theirs = (
+        sheet.tally.values(f"{name}/moving/dimension") for name in ("policy", *baselines)
+    )
+    bar = np.min(theirs, axis=0)
+    judged = yardstick.action.varies & (bar > 0)
+    better = np.flatnonzero(judged & (ours < (1 - _LEAST_SKILL) * bar))
+    if 0 < len(better) <= _FEW_DIMENSIONS * judged.sum():
+        sheet.say(
+            "skill_in_few_dimensions",
+            f"owes its skill of {sheet.figures['skill'].value:.2f} to "
+            f"{', '.join(yardstick.names[index] for index in better)}. In the other "
+            f"{judged.sum() - len(better)} dimensions it beats no trivial baseline.",
         )

@@ -18,6 +18,9 @@ _LEAST_COPY_R2 = 0.5
 _STILL = 0.2
 """Of the root mean square speed."""
 _NONE = -1
+_AT_AN_END = 0.05
+_SELDOM, _OFTEN, _MOSTLY = 0.02, 0.25, 0.9
+"""Shares of the frames."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,8 @@ class Yardstick:
         self.action, self.state = Scale.of(actions), Scale.of(states)
         self.low, self.high = actions.min(axis=0), actions.max(axis=0)
         self.grippers = np.array(list(map(_is_gripper, self.parts, self.names)))
+        self.like_grippers = _like_grippers(actions, self.parts) & ~self.grippers.any()
+        """Where no gripper is known, the dimensions that may be one."""
         self.changes = np.array([part.mode == "delta" for part in self.parts]) & ~self.grippers
         self.sources = self._find_sources(dataset, actions, states)
         """For each dimension, the one of the state that it can be copied from, or -1."""
@@ -135,6 +140,16 @@ def tables(episode: Episode) -> tuple[Array, Array]:
 
 def _is_gripper(part: Part, name: str) -> bool:
     return part.gripper is not None or "gripper" in f"{part.name} {name}".lower()
+
+
+def _like_grippers(actions: Array, parts: Sequence[Part]) -> Array:
+    """Dimensions of no declared mode that rest at one of two ends, beside some that do not."""
+    level = (actions - actions.min(axis=0)) / np.maximum(np.ptp(actions, axis=0), _CONSTANT)
+    low, high = (level < _AT_AN_END).mean(axis=0), (level > 1 - _AT_AN_END).mean(axis=0)
+    switches = np.diff(level > 0.5, axis=0).sum(axis=0) / len(level)
+    like = (low + high > _MOSTLY) & (np.minimum(low, high) > _SELDOM) & (switches < _OFTEN)
+    like &= np.array([part.mode is None for part in parts])
+    return np.asarray(like & ~like.all())
 
 
 def _steady_dimensions(training: Sequence[Episode], state: Scale) -> Array:

@@ -25,7 +25,7 @@ from robotrial.policies.model import Model
 from robotrial.rollout.carryover import guarded
 from robotrial.rollout.hosts import answer_live
 from robotrial.rollout.session import shape_problem
-from robotrial.rollout.vetting import PROBES, check_spec, vet
+from robotrial.rollout.vetting import DATASET, PROBES, check_spec, vet
 from robotrial.transforms import build_mapping
 
 _BATCH = 32
@@ -60,7 +60,14 @@ class OpenLoop:
             )
         if dataset.spec.action is None:
             raise InputError(f"{dataset.record.name} has no actions. Name them with `action`.")
-        self.mapping = build_mapping(entry.mapping or (), dataset.spec)
+        try:
+            self.mapping = build_mapping(entry.mapping or (), dataset.spec)
+        except InputError as error:
+            raise InputError(
+                f"The mapping of {entry.name!r} does not fit {dataset.record.name}, which stands "
+                "for the environment here, and declares its parts with `state_parts` and "
+                f"`action_parts`. {error}"
+            ) from None
         self._entry, self._dataset, self._timeout = entry, dataset, timeout
         self._trials = count()
 
@@ -144,9 +151,9 @@ class OpenLoop:
         reload = None if entry.live else partial(model.reload, self._load)
         try:
             if model.traits.spec is not None:
-                check_spec(entry.name, model.traits.spec, spec)
+                check_spec(entry.name, model.traits.spec, spec, DATASET)
             probes, notes = self._probes()
-            vetting = vet(entry, model, answer, spec, probes, True, reload)
+            vetting = vet(entry, model, answer, spec, probes, True, reload, DATASET)
         except InputError as error:
             name = self._dataset.record.name
             raise InputError(f"Cannot show {name} to {entry.name!r}. {error}") from None

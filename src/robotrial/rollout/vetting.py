@@ -28,6 +28,21 @@ _Fact = tuple[str, object, object]
 
 
 @dataclass(frozen=True)
+class Source:
+    """Where the observations come from, in the words that messages use."""
+
+    name: str
+    unit: str
+    setting: str
+
+
+ENVIRONMENT = Source("environment", "trial", "Set the environment's --env-arg to match")
+DATASET = Source(
+    "dataset", "episode", "Choose the dataset's `state`, `action` and `cameras` to match"
+)
+
+
+@dataclass(frozen=True)
 class Vetting:
     identity: Identity
     stateless: bool
@@ -45,6 +60,7 @@ class _Prober:
     answer: Answerer
     observes: bool
     action_size: int
+    source: Source
     answers: list[Answer] = field(default_factory=list)
     _trials: count[int] = field(default_factory=count)
 
@@ -64,7 +80,7 @@ class _Prober:
                 raise answer.actions
             if problem := shape_problem(answer.actions, self.action_size):
                 raise InputError(
-                    f"{self.name!r} does not fit this environment. {problem} "
+                    f"{self.name!r} does not fit this {self.source.name}. {problem} "
                     "Check that it was built for it, or give it a `mapping`."
                 )
             chunks.append(answer.actions)
@@ -80,6 +96,7 @@ def vet(
     observations: Sequence[Observation],
     scored: bool = False,
     reload: Callable[[], None] | None = None,
+    source: Source = ENVIRONMENT,
 ) -> Vetting:
     """`answer` is the model's, under a watch for hangs. `spec` is as the policy sees it.
 
@@ -87,7 +104,7 @@ def vet(
     for a new copy, where that is possible.
     """
     assert spec.action is not None
-    prober = _Prober(entry.name, answer, model.traits.observes, spec.action.size)
+    prober = _Prober(entry.name, answer, model.traits.observes, spec.action.size, source)
     stateless = model.traits.stateless
     findings: list[Finding] = []
     precaution: Precaution = None
@@ -115,7 +132,7 @@ def vet(
     )
 
 
-def check_spec(name: str, expected: Spec, offered: Spec) -> None:
+def check_spec(name: str, expected: Spec, offered: Spec, source: Source = ENVIRONMENT) -> None:
     """Refuse what both sides declare and disagree on. What either leaves unknown passes."""
     facts: list[_Fact] = [("control rate", expected.control_hz, offered.control_hz)]
     facts += _layout_facts("action", expected.action, offered.action)
@@ -129,7 +146,7 @@ def check_spec(name: str, expected: Spec, offered: Spec) -> None:
         if wanted is not None and given is not None and wanted != given:
             raise InputError(
                 f"{name!r} expects the {what} to be {wanted}, but here it is {given}. "
-                "Set the environment's --env-arg to match, or give the policy a `mapping`."
+                f"{source.setting}, or give the policy a `mapping`."
             )
 
 
@@ -188,7 +205,7 @@ def _check_sharing(
     if not (same(first, prober.ask(a, trial=trial)) and same(first, prober.ask(a))):
         message = (
             f"{prober.name!r} is declared stateless or has act_batch, but its answers depend on "
-            "earlier calls, so it served one trial at a time."
+            f"earlier calls, so it served one {prober.source.unit} at a time."
         )
         return False, [_warning("policy_not_stateless", message)]
     if model.traits.batches:
@@ -217,17 +234,18 @@ def _check_forgetting(
     draws = has_own_generator(model.policy)
     if forgets:
         return None if draws else Audit(prober.request(a), first[0]), []
+    unit = prober.source.unit
     if reload and not draws:
         reload()
         if same(when_new, prober.ask(a)):
             message = (
-                f"{prober.name!r} keeps state between trials, such as queued actions, so it was "
+                f"{prober.name!r} keeps state between {unit}s, such as queued actions, so it was "
                 "loaded anew for each. Any noise that it seeds itself is then the same in all. "
                 f"{ADD_RESET}"
             )
             return Reload(), [_warning("policy_keeps_state", message)]
     message = (
-        f"{prober.name!r} answers the same observation differently in another trial: it keeps "
+        f"{prober.name!r} answers the same observation differently in another {unit}: it keeps "
         f"state, such as queued actions, or has unseeded randomness. {ADD_RESET}"
     )
     if not (draws or model.resets):
@@ -245,7 +263,7 @@ def _check_batches(
         agree = agree and same(alone[0], ab[0]) and same(prober.ask(b)[0], ab[1])
     if not agree:
         raise InputError(
-            f"In act_batch of {prober.name!r}, a trial's action depends on the rest of its batch, "
+            f"In act_batch of {prober.name!r}, one action depends on the rest of its batch, "
             "or differs from act's. Look for a shared instruction, a mixed-up index or a model "
             "left in training mode; or set `stateless: false` to call act alone."
         )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from robotrial.core.offline import BASELINES, Figure, OfflineResult
+from robotrial.core.offline import BASELINES, FAIR_BASELINES, Figure, OfflineResult
 from robotrial.core.summary import Summary
 from robotrial.core.words import counted
 from robotrial.report.blocks import Block, Details, Section
@@ -17,6 +17,7 @@ _DOUBTS = {
     "policy_errors": "fails at some frames",
     "copies_state": "copies the state",
     "no_skill": "beats no trivial baseline",
+    "skill_in_few_dimensions": "beats no trivial baseline in most dimensions",
     "ignores_cameras": "does not use its cameras",
     "continues_motion": "may only continue the recorded motion",
     "averages_modes": "averages different paths",
@@ -37,7 +38,8 @@ _MAIN = (
     ),
     *("gripper_f1", "gripper_timing", "moving_video_mse", "latent_mse"),
 )
-_MOST_COLUMNS = 4
+_MOST_COLUMNS = _MOST_NAMED = 4
+_FEW_EPISODES = 20
 
 
 def section(summary: Summary) -> Section | None:
@@ -51,24 +53,47 @@ def section(summary: Summary) -> Section | None:
         "Offline error measures fit to recorded actions, and cannot show that a policy does the "
         "task: only rollouts can."
     )
-    sentences = [f"{opening} {_sentence(summary.offline[0])}"]
-    sentences += map(_sentence, summary.offline[1:])
+    sentences = [sentence for results in groups.values() for sentence in _sentences(results)]
+    sentences[0] = f"{opening} {sentences[0]}"
     if len(groups) > 1:
         sentences.insert(1, "The tables differ in frames or horizon: compare only within one.")
     blocks = [block for results in groups.values() for block in _blocks(results)]
     return Section("offline", "Offline, open loop", sentences, blocks)
 
 
-def _sentence(result: OfflineResult) -> str:
-    codes = {finding.code for finding in result.findings if finding.severity != "note"}
-    where = "held-out episodes" if result.training else "what may be its training data"
-    if doubts := [words for code, words in _DOUBTS.items() if code in codes]:
-        listed = " and ".join(filter(None, (", ".join(doubts[:-1]), doubts[-1])))
-        return f"{result.policy} {listed}, whatever its MSE of {_number(result.mse)} suggests."
-    fair = [name for name in result.baselines if name != "repeat_last_action"]
-    bar = min(fair, key=result.baselines.__getitem__, default=None)
-    against = f", against {_number(result.baselines[bar])} for {BASELINES[bar]}" if bar else ""
-    return f"{result.policy} has an MSE of {_number(result.mse)} on {where}{against}."
+def _sentences(results: Sequence[OfflineResult]) -> Iterator[str]:
+    """Policies of which the same is to be said share a sentence."""
+    alike: dict[tuple[str, bool], list[OfflineResult]] = {}
+    for each in results:
+        codes = {finding.code for finding in each.findings if finding.severity != "note"}
+        doubts = _listed([words for code, words in _DOUBTS.items() if code in codes])
+        alike.setdefault((doubts, each.training is not None), []).append(each)
+    for (doubts, held_out), group in alike.items():
+        who, errors = _who(group, len(results)), sorted(each.mse for each in group)
+        mse = " to ".join(dict.fromkeys(map(_number, (errors[0], errors[-1]))))
+        if doubts:
+            yield f"{who} {doubts}, whatever its MSE of {mse} suggests."
+            continue
+        where = "held-out episodes" if held_out else "what may be its training data"
+        fair = {key: bar for key, bar in group[0].baselines.items() if key in FAIR_BASELINES}
+        bar = min(fair, key=fair.__getitem__, default=None)
+        against = f", against {_number(fair[bar])} for {BASELINES[bar]}" if bar else ""
+        yield f"{who} has an MSE of {mse} on {where}{against}."
+
+
+def _who(group: Sequence[OfflineResult], total: int) -> str:
+    names = [each.policy for each in group]
+    if len(names) == 1:
+        return names[0]
+    if len(names) <= _MOST_NAMED:
+        return f"Each of {_listed(names)}"
+    if len(names) == total:
+        return f"Each of the {total} policies"
+    return f"Each of {_listed([*names[: _MOST_NAMED - 1], f'{len(names) - _MOST_NAMED + 1} more'])}"
+
+
+def _listed(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
 
 
 def _blocks(results: Sequence[OfflineResult]) -> Iterator[Block]:
@@ -108,11 +133,15 @@ def _errors(results: Sequence[OfflineResult]) -> Table:
     parts = [f"{key.title()} {first.segments[key].share:.0%}" for key in _parts(first)]
     split = f" ({first.dataset.split})" if first.dataset.split else ""
     episodes = counted(first.episodes or 0, "episode")
-    intervals = (
-        f"95% intervals resample {episodes}."
-        if first.figures["mse"].interval
-        else f"With {episodes}, there are too few for an interval."
-    )
+    if not first.figures["mse"].interval:
+        intervals = f"With {episodes}, there are too few for an interval."
+    elif (first.episodes or 0) < _FEW_EPISODES:
+        intervals = (
+            f"95% intervals resample {episodes}: so few can miss a rare episode with a large "
+            "error, and then the upper limit is too low."
+        )
+    else:
+        intervals = f"95% intervals resample {episodes}."
     caption = (
         f"{counted((first.frames or 0) + first.policy_errors, 'frame')} of {first.dataset.name}"
         f"{split}, {counted(first.horizon, 'step')} ahead, in its own units. {intervals}"
