@@ -8,6 +8,7 @@ import numpy as np
 from robotrial.checks.policy import Examiner
 from robotrial.checks.sample import QUICK, Demonstrations
 from robotrial.checks.stage import Stage
+from robotrial.core.dataset import ENVIRONMENT_STATE
 from robotrial.core.environment import Step
 from robotrial.core.spec import Layout, Spec
 from robotrial.core.study import PolicyEntry
@@ -15,12 +16,13 @@ from robotrial.datasets import open_dataset
 
 PUSHT, BRIDGE = "lerobot_v30_pusht", "rlds_bridge"
 G1, GR1 = "lerobot_v21_g1_real_av1", "lerobot_v20_gr1_sim"
-PATIENT = dataclasses.replace(QUICK, seconds=600)
 
 
 @cache
 def demonstrations(folder):
-    return Demonstrations(open_dataset(str(folder)), 64)
+    """PushT's are with the block, so that a state tells its moment."""
+    state = ("observation.state", ENVIRONMENT_STATE) if folder.name == PUSHT else None
+    return Demonstrations(open_dataset(str(folder), state=state), 64)
 
 
 class Edited:
@@ -116,7 +118,7 @@ def _frames(decode, cameras):
     return {name: next(decode(name, [2])) for name in cameras}
 
 
-def examine(data, policy, env=None, env_args=None, effort=PATIENT, **entry):
+def examine(data, policy, env=None, env_args=None, effort=QUICK, **entry):
     stage = env and Stage(env, env_args or {}, None)
     try:
         examiner = Examiner(data, effort, stage, stage and stage.look(data, effort))

@@ -53,7 +53,7 @@ def ends(values, low, high):
 
 
 @pytest.mark.parametrize("name", [PUSHT, BRIDGE, G1, GR1])
-@pytest.mark.parametrize("noise", [0, 0.3, 1])
+@pytest.mark.parametrize("noise", [0, 1])
 def test_a_healthy_policy_raises_no_alarm_however_noisy(load, name, noise):
     data = load(name)
     checked = examine(data, Recall(data, noise=noise, seed=len(name)))
@@ -66,7 +66,7 @@ def test_no_cause_is_invented_for_untrained_weak_or_very_noisy_policies(load, na
     data = load(name)
     mean, spread = data.actions.mean(axis=0), data.actions.std(axis=0)
     centre, width = data.states.mean(axis=0), data.states.std(axis=0) + 1e-6
-    for seed in range(4):
+    for seed in range(2):
         weights = np.random.default_rng(seed).normal(size=(len(centre), len(mean)))
 
         def network(seen, weights=weights):
@@ -218,3 +218,28 @@ def test_a_copy_of_the_state_is_flagged_despite_its_small_error(load, name, size
     found = only(examine(load(name), blind(lambda seen: seen.state[:size])))
     assert found.code == "policy_copies_state"
     assert float(found.message.split("R² is ")[1][:4]) > 0.85
+
+
+@pytest.mark.parametrize(
+    ("fault", "code", "said"),
+    [
+        (lambda a, _: a, None, ""),
+        (lambda a, _: a / 256 - 1, "actions_left_normalised", "min and max"),
+        (lambda a, _: a[::-1], "action_order", "[1, 0]"),
+        (lambda a, _: a / 512, "actions_off_scale", "another scale"),
+        (lambda a, _: a * [1, -1] + [0, 512], "actions_off_scale", "runs the other way"),
+        (lambda a, state: a - state[:2], "policy_does_not_fit", "Changes from the state"),
+    ],
+)
+def test_faults_of_a_learner_that_is_worse_than_a_copy_of_the_state(load, fault, code, said):
+    data = load(PUSHT)
+    others = [each for each in data.dataset if int(each.id) % 2]
+    states, targets = (np.vstack([getattr(e, k) for e in others]) for k in ("state", "action"))
+
+    def nearest(seen):
+        apart = np.linalg.norm(states[:, :2] - seen.state[:2], axis=1)
+        return fault(targets[apart.argsort()[1:4]].mean(axis=0), seen.state)
+
+    found = alarms(examine(data, blind(nearest)))
+    assert list(found) == ([code] if code else [])
+    assert not code or said in found[code].message

@@ -1,15 +1,19 @@
 """`check` from end to end, and replay, on demonstrations that tabletop's expert gave."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from checks.planted import PATIENT, PUSHT, alarms, demonstrations, edited
+import yaml
+from checks.planted import PUSHT, alarms, demonstrations, edited
 from running import cli
 
 import robotrial
+from robotrial.checks.live import Sides, check_live
 from robotrial.checks.notes import Notes
 from robotrial.checks.replay import check_replay
+from robotrial.checks.sample import QUICK
 from robotrial.checks.stage import Stage
 from robotrial.core.errors import InputError
 from robotrial.envs import open_benchmark
@@ -36,7 +40,7 @@ def stage(opengl):
 
 def replay(stage, data, mapping=()):
     notes = Notes("tabletop")
-    check_replay(notes, stage, data, build_mapping(mapping, stage.spec), PATIENT, harmful=True)
+    check_replay(notes, stage, data, build_mapping(mapping, stage.spec), QUICK, harmful=True)
     return notes.checked
 
 
@@ -107,3 +111,52 @@ def test_the_command_exits_1_on_an_error_and_shows_its_picture(data, tmp_path):
 def test_missing_inputs_are_named(keys, said):
     with pytest.raises(InputError, match=said):
         robotrial.check(**keys)
+
+
+def test_a_study_needs_only_a_dataset_and_says_where_the_results_go(data, tmp_path):
+    file = tmp_path / "study.yaml"
+    file.write_text(f"dataset: {data / 'datasets/robosuite_hdf5'}\nout: checked\n")
+    summary = robotrial.check(file)
+    assert summary.report == tmp_path / "checked/report.html"
+    assert [result.dataset.episodes for result in summary.checks] == [5, 1]
+    found = alarms(summary)
+    assert set(found) == {"other_dataset", "out_of_bounds"}
+    assert all("wipe/panda/demo.hdf5" in each.message for each in found.values())
+
+
+def test_the_robot_of_a_real_study_is_never_opened(data, tmp_path):
+    opened = []
+    study = {"env": lambda: opened.append(True), "real": {"tasks": {"cup": "Lift the cup"}}}
+    keys = {"dataset": data / "datasets" / PUSHT, "policy": lambda seen: seen.state}
+    summary = robotrial.check(study, quick=True, out=tmp_path, **keys)
+    assert "policy_copies_state" in alarms(summary)
+    with pytest.raises(InputError, match="robotrial real"):
+        robotrial.run(study, **keys)
+    assert not opened
+
+
+def test_a_policy_that_needs_the_objects_is_told_how_to_get_them(data, tmp_path):
+    def sees_block(seen):
+        return seen.state[[0, 1]] + 0 * seen.state[4]
+
+    keys = {"policy": sees_block, "quick": True, "out": tmp_path}
+    found = alarms(robotrial.check(dataset=data / "datasets" / PUSHT, **keys))
+    [advice] = [each.message for each in found.values() if "write in a study" in each.message]
+    study = yaml.safe_load(advice.split("`")[-2])
+    assert "policy_copies_state" in alarms(robotrial.check(study, **keys))
+
+
+def test_a_camera_that_has_moved_is_seen_on_the_same_starts(exported, stage):
+    data = demonstrations(exported)
+    live = stage.look(data, QUICK)
+
+    def judged(shift):
+        moved = [
+            replace(each, images={"front": np.roll(each.images["front"], shift, axis=1)})
+            for each in live.observations
+        ]
+        notes, plain = Notes("tabletop"), build_mapping((), stage.spec)
+        check_live(notes, Sides(replace(live, observations=moved), plain, data, plain), ["front"])
+        return set(alarms(notes.checked))
+
+    assert (judged(0), judged(6)) == (set(), {"image_unlike_dataset"})

@@ -1,6 +1,7 @@
 """The known faults of real datasets, and faults planted in copies of a healthy one."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import polars as pl
@@ -42,6 +43,13 @@ def pusht(data, tmp_path):
     return copy_of(data, PUSHT, tmp_path)
 
 
+@pytest.fixture
+def tables(pusht):
+    """Without the camera, for faults that lie elsewhere."""
+    edit_json(pusht / "meta/info.json", lambda info: info["features"].pop("observation.image"))
+    return pusht
+
+
 def alarms(checked):
     return {f.code: f.severity for f in checked.findings if f.severity != "note"}
 
@@ -69,11 +77,16 @@ def without_statistics(root):
 @pytest.mark.parametrize("name", [PUSHT, ZARR], ids=["lerobot", "zarr"])
 @pytest.mark.parametrize("quick", [False, True])
 def test_the_healthy_sets_raise_no_alarm(data, name, quick):
-    checked = check_dataset(open_dataset(data / "datasets" / name), quick=quick)
+    checked = check_dataset(open_dataset(data / "datasets" / name, episodes=10), quick=quick)
     assert not alarms(checked)
     assert ("sampled" in messages(checked.findings)) == quick
     assert "2 rows" in check_named(checked, "State against action").evidence
     assert check_named(checked, "Leakage").outcome == "skipped"
+
+
+@cache
+def checked_once(path):
+    return check_dataset(open_dataset(path))
 
 
 KNOWN = {
@@ -108,7 +121,7 @@ KNOWN = {
 
 @pytest.mark.parametrize("name", KNOWN)
 def test_the_known_faults_of_real_data_are_reported_once_each(data, name):
-    checked = check_dataset(open_dataset(data / "datasets" / name))
+    checked = checked_once(data / "datasets" / name)
     found = messages(checked.findings)
     assert len(found) == len(checked.findings)
     for code, words in KNOWN[name].items():
@@ -116,7 +129,7 @@ def test_the_known_faults_of_real_data_are_reported_once_each(data, name):
 
 
 def test_a_real_robots_lag_is_reported_without_alarm(data):
-    check = check_named(check_dataset(open_dataset(data / "datasets" / G1)), "State against action")
+    check = check_named(checked_once(data / "datasets" / G1), "State against action")
     assert check.outcome == "pass"
     assert "8 rows (0.27 s) behind" in check.evidence
     assert "R² = 0.90" in check.evidence
@@ -144,9 +157,9 @@ def test_a_bad_file_is_named_and_the_rest_is_checked(pusht, file, damage, code):
     assert check_named(checked, "State against action").outcome == "pass"
 
 
-def test_false_totals_are_named(pusht):
-    edit_json(pusht / "meta/info.json", lambda info: info.update(total_frames=5000))
-    checked = check_dataset(open_dataset(pusht))
+def test_false_totals_are_named(tables):
+    edit_json(tables / "meta/info.json", lambda info: info.update(total_frames=5000))
+    checked = check_dataset(open_dataset(tables))
     assert alarms(checked) == {"false_total": "warning"}
     assert "meta/info.json (5,000, for 3,797)" in checked.findings[0].message
 
@@ -175,12 +188,12 @@ def test_impossible_timestamps_are_an_error(pusht, timestamps, code):
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf])
-def test_one_nan_is_found_with_its_place(pusht, value):
+def test_one_nan_is_found_with_its_place(tables, value):
     def plant(values, episode):
         values[17, 1] = value if episode == 23 else values[17, 1]
 
-    edit_column(pusht, "action", plant)
-    checked = check_dataset(open_dataset(pusht))
+    edit_column(tables, "action", plant)
+    checked = check_dataset(open_dataset(tables))
     assert alarms(checked) == {"not_finite": "error"}
     assert "23 (action target_y, row 17)" in checked.findings[0].message
 
@@ -195,28 +208,28 @@ def test_masked_padding_is_left_out_of_every_check(pusht):
     assert "150 rows" in check_named(checked, "Padding").evidence
 
 
-def test_an_inverted_mask_is_an_error(pusht):
-    edit_tables(pusht, lambda table: table.with_columns(action_is_pad=ROW <= LAST - 5))
-    assert alarms(check_dataset(open_dataset(pusht)))["broken_mask"] == "error"
+def test_an_inverted_mask_is_an_error(tables):
+    edit_tables(tables, lambda table: table.with_columns(action_is_pad=ROW <= LAST - 5))
+    assert alarms(check_dataset(open_dataset(tables)))["broken_mask"] == "error"
 
 
-def test_rows_of_zeros_at_the_end_are_masked_and_reported(pusht):
+def test_rows_of_zeros_at_the_end_are_masked_and_reported(tables):
     for column in ("action", STATE, WORLD):
-        edit_column(pusht, column, lambda values, _: values[-5:].fill(0))
-    dataset = open_dataset(pusht)
+        edit_column(tables, column, lambda values, _: values[-5:].fill(0))
+    dataset = open_dataset(tables)
     assert alarms(check_dataset(dataset)) == {"zero_padding": "warning"}
     assert all(episode.padding.sum() == 5 for episode in dataset)
 
 
-def test_episodes_filled_to_one_length_with_their_last_row_are_reported(pusht, monkeypatch):
+def test_episodes_filled_to_one_length_with_their_last_row_are_reported(tables, monkeypatch):
     def filled(dataset, index, read=Selection.__getitem__):
         episode = read(dataset, index)
         rows = np.arange(200).clip(max=episode.length - 1)
         vectors = {"action": episode.action[rows], "state": episode.state[rows]}
-        return replace(episode, length=200, timestamps=None, cameras=(), **vectors)
+        return replace(episode, length=200, timestamps=None, cameras=(), columns={}, **vectors)
 
     monkeypatch.setattr(Selection, "__getitem__", filled)
-    found = alarms(check_dataset(open_dataset(without_statistics(pusht))))
+    found = alarms(check_dataset(open_dataset(without_statistics(tables))))
     assert found == {"unmarked_padding": "warning"}
 
 
@@ -238,26 +251,26 @@ def shift(rows, only=None):
         (-2, None, {}),  # a slower controller looks the same
     ],
 )
-def test_actions_out_of_step_with_the_state_are_found(pusht, rows, only, expected):
-    edit_column(without_statistics(pusht), "action", shift(rows, only))
-    checked = check_dataset(open_dataset(pusht))
+def test_actions_out_of_step_with_the_state_are_found(tables, rows, only, expected):
+    edit_column(without_statistics(tables), "action", shift(rows, only))
+    checked = check_dataset(open_dataset(tables))
     assert alarms(checked) == expected
     assert only is None or "1 episode: 11 (" in checked.findings[0].message
 
 
 @pytest.mark.parametrize(("rows", "expected"), [(0, {}), (1, {"state_before_action": "error"})])
-def test_a_state_recorded_after_its_relative_action_is_found(pusht, rows, expected):
+def test_a_state_recorded_after_its_relative_action_is_found(tables, rows, expected):
     def relative(values, _):
         values[:] = np.diff(values, axis=0, append=values[-1:])
         shift(rows)(values, None)
 
-    edit_tables(without_statistics(pusht), lambda table: table.with_columns(action=pl.col(STATE)))
-    edit_column(pusht, "action", relative)
-    assert alarms(check_dataset(open_dataset(pusht))) == expected
+    edit_tables(without_statistics(tables), lambda table: table.with_columns(action=pl.col(STATE)))
+    edit_column(tables, "action", relative)
+    assert alarms(check_dataset(open_dataset(tables))) == expected
 
 
-def test_an_action_that_is_the_state_is_an_error(pusht):
-    assert alarms(check_dataset(open_dataset(pusht, action=STATE))) == {"action_is_state": "error"}
+def test_an_action_that_is_the_state_is_an_error(tables):
+    assert alarms(check_dataset(open_dataset(tables, action=STATE))) == {"action_is_state": "error"}
 
 
 @pytest.mark.parametrize(
@@ -265,9 +278,9 @@ def test_an_action_that_is_the_state_is_an_error(pusht):
 )
 def test_frames_out_of_step_with_the_state_are_found(pusht, monkeypatch, rows, told):
     monkeypatch.setattr(cameras, "_FRAMES", 1000)
-    for column in ("action", STATE, WORLD):
+    for column in ("action", STATE):
         edit_column(without_statistics(pusht) if column == "action" else pusht, column, shift(rows))
-    checked = check_dataset(open_dataset(pusht))
+    checked = check_dataset(open_dataset(pusht, episodes=8))
     assert alarms(checked) == ({"frames_out_of_step": "warning"} if rows else {})
     assert told in check_named(checked, "Frames against state").evidence
 
@@ -293,9 +306,9 @@ def test_a_frozen_camera_is_found(pusht):
         ({"q99": [200, 200]}, False, "stale_statistics"),
     ],
 )
-def test_wrong_stored_statistics_are_found(pusht, statistics, quick, code):
-    edit_json(pusht / "meta/stats.json", lambda stored: stored["action"].update(statistics))
-    checked = check_dataset(open_dataset(pusht, episodes=10 if quick else None), quick=quick)
+def test_wrong_stored_statistics_are_found(tables, statistics, quick, code):
+    edit_json(tables / "meta/stats.json", lambda stored: stored["action"].update(statistics))
+    checked = check_dataset(open_dataset(tables, episodes=10 if quick else None), quick=quick)
     assert list(alarms(checked)) == [code]
 
 
@@ -312,29 +325,29 @@ def test_a_few_episodes_are_not_held_to_the_statistics_of_all(data, episodes):
         (0, 40, "near_constant_dimension"),
     ],
 )
-def test_a_dimension_that_blows_up_when_normalised_is_named(pusht, noise, rare, code):
+def test_a_dimension_that_blows_up_when_normalised_is_named(tables, noise, rare, code):
     def flatten(values, episode):
         values[:, 2] = 1 + noise * np.random.default_rng(episode).normal(size=len(values))
         values[:2, 2] += rare * (episode == 4)
 
-    edit_column(without_statistics(pusht), WORLD, flatten)
-    checked = check_dataset(open_dataset(pusht))
+    edit_column(without_statistics(tables), WORLD, flatten)
+    checked = check_dataset(open_dataset(tables, state=[STATE, WORLD]))
     assert alarms(checked) == {code: "warning"}
     assert "state block_angle" in checked.findings[0].message
 
 
-def test_clipped_actions_are_found(pusht):
-    edit_column(without_statistics(pusht), "action", lambda v, _: v.clip(200, 320, out=v))
-    assert alarms(check_dataset(open_dataset(pusht))) == {"saturated_dimension": "warning"}
+def test_clipped_actions_are_found(tables):
+    edit_column(without_statistics(tables), "action", lambda v, _: v.clip(200, 320, out=v))
+    assert alarms(check_dataset(open_dataset(tables))) == {"saturated_dimension": "warning"}
 
 
-def test_a_robot_that_mostly_waits_is_reported(pusht):
+def test_a_robot_that_mostly_waits_is_reported(tables):
     def wait(values, _):
         values[: 2 * len(values) // 3] = values[2 * len(values) // 3]
 
     for column in ("action", STATE, WORLD):
-        edit_column(pusht, column, wait)
-    assert alarms(check_dataset(open_dataset(pusht)))["mostly_idle"] == "warning"
+        edit_column(tables, column, wait)
+    assert alarms(check_dataset(open_dataset(tables)))["mostly_idle"] == "warning"
 
 
 @pytest.mark.parametrize(
@@ -344,27 +357,29 @@ def test_a_robot_that_mostly_waits_is_reported(pusht):
         ({"train": "0:10", "val": "10:30"}, {"leaked_episode": "error"}),
     ],
 )
-def test_a_repeated_episode_is_a_duplicate_or_across_splits_a_leak(pusht, splits, expected):
-    source = open_dataset(pusht)[0]
-    vectors = {"action": source.action, STATE: source.state[:, :2], WORLD: source.state[:, 2:]}
+def test_a_repeated_episode_is_a_duplicate_or_across_splits_a_leak(tables, splits, expected):
+    source = open_dataset(tables)[0]
+    vectors = {"action": source.action, STATE: source.state, WORLD: source.columns[WORLD]}
     for column, vector in vectors.items():
 
         def repeat(values, episode, vector=vector):
             values[:] = vector[3:][: len(values)] if episode == 29 else values
 
-        edit_column(pusht, column, repeat)
-    edit_json(without_statistics(pusht) / "meta/info.json", lambda info: info.update(splits=splits))
-    checked = check_dataset(open_dataset(pusht))
+        edit_column(tables, column, repeat)
+    edit_json(
+        without_statistics(tables) / "meta/info.json", lambda info: info.update(splits=splits)
+    )
+    checked = check_dataset(open_dataset(tables))
     assert alarms(checked) == expected
     assert "29 (as 0)" in checked.findings[0].message
 
 
 @pytest.mark.parametrize(("val", "outcome"), [("20:30", "pass"), ("19:30", "error")])
 @pytest.mark.parametrize("apart", [False, True])
-def test_splits_must_not_overlap(pusht, val, outcome, apart):
+def test_splits_must_not_overlap(tables, val, outcome, apart):
     splits = {"train": "0:20", "val": val}
-    edit_json(pusht / "meta/info.json", lambda info: info.update(splits=splits))
-    sets = [f"{pusht}:train", f"{pusht}:val"] if apart else [pusht]
+    edit_json(tables / "meta/info.json", lambda info: info.update(splits=splits))
+    sets = [f"{tables}:train", f"{tables}:val"] if apart else [tables]
     assert check_named(check_dataset(*map(open_dataset, sets)), "Leakage").outcome == outcome
 
 
@@ -373,5 +388,5 @@ def test_a_quick_check_reads_a_sample(data, monkeypatch):
     monkeypatch.setattr(Selection, "__getitem__", lambda self, i: read.add(i) or whole(self, i))
     checked = check_dataset(open_dataset(data / "datasets" / ZARR), quick=True)
     assert {0, 205} < read
-    assert len(read) <= 32
+    assert len(read) == 32
     assert f"sampled {len(read)} of 206 episodes" in checked.findings[-1].message

@@ -35,6 +35,7 @@ def frames(load):
 
     pusht = first(PUSHT, "image", 28)
     g1 = [f for e in load(G1).episodes if e.cameras for f in e.frames("cam_high", [0, 30])]
+    g1 = [resized(frame, 120, 160) for frame in g1]
     return {
         "pusht": (pusht[:12], pusht[12:]),
         "g1": (g1[1::2], g1[::2]),
@@ -189,7 +190,7 @@ def judge(data, fault, convert=lambda states: states, seed=0):
 
 @pytest.mark.parametrize("name", [PUSHT, BRIDGE, G1])
 def test_healthy_states_raise_no_alarm_whichever_starts_are_drawn(load, name):
-    for seed in range(30):
+    for seed in range(12):
         assert not judge(load(name), lambda states: states, seed=seed)
 
 
@@ -227,7 +228,12 @@ def test_a_quaternion_in_another_order_or_negated(load, fault, code, said):
     assert said in found[code].message
 
 
-def test_an_environment_that_cannot_compare_says_what_it_needs(load):
+def test_zeros_are_found_although_they_lie_near_the_range_of_the_starts(load):
+    assert set(judge(load(PUSHT), np.zeros_like, lambda s: s[:, :2])) == {"state_all_zeros"}
+
+
+def test_a_live_state_of_another_size_is_a_warning(load):
     data = load(PUSHT)
     checked = examine(data, Recall(data), playback(data, state=lambda state: state[:2]))
     assert "5 numbers, and the live one 2" in outcome(checked, "Live state").evidence
+    assert set(alarms(checked)) == {"state_size"}

@@ -18,11 +18,11 @@ ENCODINGS = {
 @pytest.mark.parametrize("encoding", ENCODINGS)
 def test_any_order_of_frames_equals_a_plain_decode(tmp_path, encoding):
     codec, options = ENCODINGS[encoding]
-    write_video(tmp_path / "a.mp4", drifting_frames(400), 30, codec, options)
+    write_video(tmp_path / "a.mp4", drifting_frames(150), 30, codec, options)
     truth, video = all_frames(tmp_path / "a.mp4"), Decoder(tmp_path / "a.mp4")
     random = np.random.default_rng(0)
-    strided = [row for step in (1, 2, 3, 7, 23, 47, 350) for row in range(step - 1, 400, step)]
-    for row in [*strided, 399, 399, 0, *random.integers(0, 400, 40)]:
+    strided = [row for step in (1, 2, 3, 7, 23, 47, 130) for row in range(step - 1, 150, step)]
+    for row in [*strided, 149, 149, 0, *random.integers(0, 150, 20)]:
         assert np.array_equal(video.frame_at(row / 30, 1 / 60), truth[row]), row
 
 

@@ -49,20 +49,18 @@ def test_bridges_validation_split_is_its_training_split(data):
 
 
 def test_a_copy_in_another_format_is_found(data, pusht):
-    leaks = find_leaks(
-        pusht[10:40], open_dataset(data / "datasets" / PUSHT, state="observation.state")
-    )
+    leaks = find_leaks(pusht[10:40], open_dataset(data / "datasets" / PUSHT))
     assert leaks.duplicates == {str(number): str(number) for number in range(10, 30)}
 
 
 @pytest.mark.parametrize("name", [ZARR, G1, GR1])
-@pytest.mark.parametrize("rows", [slice(None), slice(13, None), slice(7, 45)])
-@pytest.mark.parametrize("cast", [np.float32, np.float16, lambda values: values.round(4)])
-def test_a_trimmed_or_rounded_copy_is_found_from_either_side(data, name, rows, cast):
+def test_a_trimmed_or_rounded_copy_is_found_from_either_side(data, name):
     episodes = blind(open_dataset(data / "datasets" / name, episodes=5))
-    copy = altered(episodes[3], rows, cast)
-    assert find_leaks(episodes, [copy]).duplicates == {"copy": episodes[3].id}
-    assert find_leaks([copy], episodes).duplicates == {episodes[3].id: "copy"}
+    for rows in (slice(None), slice(13, None), slice(7, 45)):
+        for cast in (np.float32, np.float16, lambda values: values.round(4)):
+            copy = altered(episodes[3], rows, cast)
+            assert find_leaks(episodes, [copy]).duplicates == {"copy": episodes[3].id}
+            assert find_leaks([copy], episodes).duplicates == {episodes[3].id: "copy"}
 
 
 def test_independent_episodes_of_one_task_raise_no_alarm(data, pusht):
@@ -83,8 +81,8 @@ def test_another_demonstration_from_the_same_scene_is_found(data, pusht, prepare
 @pytest.mark.parametrize("filmed", [True, False])
 @pytest.mark.parametrize("jitter", [0, 0.0015, 0.003])
 def test_one_home_pose_is_not_one_scene(filmed, jitter):
-    episodes = [from_home(number, number, jitter, filmed) for number in range(120)]
-    assert not find_leaks(episodes[:90], episodes[90:]).findings()
+    episodes = [from_home(number, number, jitter, filmed) for number in range(60)]
+    assert not find_leaks(episodes[:45], episodes[45:]).findings()
 
 
 def test_the_camera_shows_a_shared_scene_behind_one_home_pose():

@@ -44,7 +44,8 @@ def test_every_episode_equals_the_zarr_that_it_was_converted_from(data):
     assert len(converted) == 30
     for episode, original in zip(converted, source, strict=False):
         assert np.array_equal(episode.action, original.action)
-        assert np.array_equal(episode.state, original.state)
+        assert np.array_equal(episode.state, original.state[:, :2])
+        assert np.array_equal(episode.world, original.state)
         rows = [0, episode.length // 2, episode.length - 1]
         for ours, theirs in zip(
             *(e.frames("image", rows) for e in (episode, original)), strict=True
@@ -122,7 +123,7 @@ def test_statistics_by_episode_merge_to_those_of_all_rows(data, tmp_path):
 
 def test_an_export_brings_its_spec_and_its_starts(pusht):
     target = Part("target", 2, mode="absolute", measured_by="agent")
-    state = Layout.of(Part("agent", 2), Part("block", 3))
+    state = Layout.of(Part("agent", 2))
     spec = Spec(Layout.of(target, limit=512), state, {"image": (96, 96)}, 10.0, (0.0, 0.0))
     episodes = [{"task": "push", "start": n, "seed": 7 * n, "success": True} for n in range(30)]
     export = {"spec": TypeAdapter(Spec).dump_python(spec, mode="json"), "episodes": episodes}
@@ -130,7 +131,7 @@ def test_an_export_brings_its_spec_and_its_starts(pusht):
     dataset = open_dataset(pusht)
     assert dataset.spec == spec
     assert (dataset[3].task, dataset[3].start, dataset[3].seed) == ("push", 3, 21)
-    assert open_dataset(pusht, state="observation.state").spec.state == Layout(2)
+    assert open_dataset(pusht, state="observation.state[0]").spec.state == Layout(1)
 
 
 def test_pictures_in_the_table_are_read(pusht):

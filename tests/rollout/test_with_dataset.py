@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+from running import TOYS, study, toy
 
 import robotrial
-from running import TOYS, cli, study, toy
 
 WALK = {"env": f"{TOYS}:Walk", "trials": 3, "seed": 1, "workers": 1, "video": "none"}
 
@@ -42,5 +42,17 @@ def test_a_reversed_policy_stops_the_run_before_any_trial(demos, tmp_path, monke
 def test_a_datasets_path_starts_from_the_study_file(demos, tmp_path):
     file = demos.parent / "study.yaml"
     file.write_text(f"env: {TOYS}:Walk\npolicy: {TOYS}:toward\ndataset: demos:train\n")
-    done = cli("check", file, cwd=tmp_path)
-    assert done.returncode == 0, done.stderr
+    assert robotrial.check(file, quick=True, out=tmp_path).checks[0].dataset.split == "train"
+
+
+def test_the_checks_load_policies_elsewhere_and_survive_their_crash(demos, tmp_path):
+    (tmp_path / "mine.py").write_text("import os\n\ndef dies(seen):\n    os.abort()\n")
+    with pytest.raises(robotrial.InputError, match=r"checks before the run crashed \(Abort"):
+        robotrial.run(policy=f"{tmp_path}/mine.py:dies", dataset=demos, **WALK)
+
+
+def test_trials_are_reported_although_the_dataset_does_not_suit_the_policy(demos, tmp_path):
+    narrow = {"dataset": demos, "state": "observation.state[0:3]", "action": "action[0]"}
+    summary = robotrial.run(policy=toy("toward"), dataset=narrow, out=tmp_path / "run", **WALK)
+    assert summary.results[0].rate == 1
+    assert "not_scored_offline" in {finding.code for finding in summary.findings}

@@ -13,10 +13,12 @@ from robotrial.core.dataset import DatasetEntry
 from robotrial.core.errors import InputError
 from robotrial.core.study import Study
 from robotrial.core.summary import Summary
+from robotrial.rollout.own_code import refuse_clashing_imports
 
 Data = DatasetEntry | Mapping[str, Any] | Path | str
 
-_UNUSED = {"env": "", "policies": ["idle"]}
+_NOBODY = "no policy"
+_ABSENT = {"env": "", "policies": [{"name": _NOBODY, "policy": "idle"}]}
 """A study must have these two, and a check need not."""
 
 
@@ -42,7 +44,7 @@ def check(
         study: A YAML file, a `Study`, or a mapping of its keys. The other arguments are keys of a
             study (docs/study.md), and take precedence.
         quick: Look at a small sample only, as `run` does before its first trial.
-        out: The folder for the results and their report. Default: a new one under runs/.
+        out: The folder for the results and their report. Default: the study's, or a new one.
 
     Raises:
         InputError: The dataset, a policy or the environment cannot be opened.
@@ -50,26 +52,32 @@ def check(
     if policy is not None and policies is not None:
         raise InputError("Give `policy` or `policies`, not both.")
     whole = assemble_study(
-        _UNUSED if study is None else study,
+        study,
+        _ABSENT,
         dataset=dataset,
         test_dataset=test_dataset,
         policies=policies if policy is None else policy,
         env=env,
         env_args=env_args,
         tasks=tasks,
+        out=out,
     )
     if whole.dataset is None:
         raise InputError("Every check starts from demonstrations. Name them with --dataset.")
-    if study is None and env is None and (env_args or tasks):
+    if not (whole.env or whole.real) and (whole.env_args or whole.tasks):
         raise InputError("--env-arg and --task set up an environment. Name it with --env.")
-    folder = results_folder(out, "check")
+    if whole.real and (env is not None or env_args or tasks):
+        raise InputError("A study with `real` is checked without its robot. Leave out --env.")
+    refuse_clashing_imports(whole)
+    folder = results_folder(whole.out, "check")
     measured = run_checks(
         whole.dataset,
         whole.test_dataset,
-        () if study is None and policy is None and policies is None else whole.policies,
-        None if study is None and env is None else whole.env,
+        [each for each in whole.policies if each.name != _NOBODY],
+        None if whole.real else whole.env or None,  # a reset or a replay would move the arm
         whole.env_args,
         whole.tasks,
         quick=quick,
+        timeout=whole.timeout,
     )
     return publish(folder, measured)

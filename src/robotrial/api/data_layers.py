@@ -2,25 +2,29 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from robotrial.api.layers import publish, results_folder
 from robotrial.api.offline import OfflineProgress
 from robotrial.checks import run_checks
 from robotrial.core.checks import CheckResult
-from robotrial.core.errors import CheckFailed
+from robotrial.core.errors import CheckFailed, InputError
 from robotrial.core.layers import Measured
+from robotrial.core.records import Finding
 from robotrial.core.study import Study
 from robotrial.offline import run_offline
+from robotrial.rollout.apart import call_apart
+from robotrial.rollout.crew import _visible_device
 from robotrial.rollout.open_loop import NeedsEnvironment
+from robotrial.rollout.own_code import refuse_clashing_imports
 from robotrial.store.layers import put_results, read_results
 
 
 def check_first(study: Study, despite_checks: bool) -> list[Measured]:
     """The quick checks. A fault of the pipeline stops the run; one of the data alone does not."""
-    assert study.dataset is not None
-    world = study.env, study.env_args, study.tasks
-    measured = run_checks(study.dataset, study.test_dataset, study.policies, *world, quick=True)
+    measured = _quick_checks(study)
     faults = [
         finding.message
         for result in (each.result for each in measured)
@@ -37,6 +41,18 @@ def check_first(study: Study, despite_checks: bool) -> list[Measured]:
     return measured
 
 
+def _quick_checks(study: Study) -> list[Measured]:
+    """In a process of their own, since only its end frees a GPU for the workers."""
+    assert study.dataset is not None
+    refuse_clashing_imports(study)
+    inputs = study.dataset, study.test_dataset, study.policies, study.env, study.env_args
+    call = partial(run_checks, *inputs, study.tasks, quick=True, timeout=study.timeout)
+    if any(entry.live for entry in study.policies):
+        return call()
+    gpu = {"CUDA_VISIBLE_DEVICES": _visible_device(study.devices[0])} if study.devices else {}
+    return call_apart("The checks before the run", call, gpu)
+
+
 def add_layers(folder: Path, study: Study, checked: list[Measured], progress: bool) -> None:
     """Store the checks beside the trials, and score offline whichever policies can be."""
     assert study.dataset is not None
@@ -50,4 +66,12 @@ def add_layers(folder: Path, study: Study, checked: list[Measured], progress: bo
             )
     except NeedsEnvironment:  # the checks have said so, and the report shows the layer as missing
         return
+    except InputError as error:  # the trials are done, and must still be reported
+        measured = [_with_warning(checked[0], f"Nothing was scored offline. {error}")]
     put_results(folder, measured)
+
+
+def _with_warning(measured: Measured, message: str) -> Measured:
+    finding = Finding(code="not_scored_offline", severity="warning", message=message)
+    findings = (*measured.result.findings, finding)
+    return replace(measured, result=measured.result.model_copy(update={"findings": findings}))

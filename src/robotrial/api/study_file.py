@@ -57,13 +57,18 @@ def parse_yaml(text: str | bytes, origin: str) -> Any:
     return value
 
 
-def assemble_study(study: Study | Mapping[str, Any] | Path | str | None, **keys: Any) -> Study:
-    """The study, with any `keys` that are not None in place of its own."""
+def assemble_study(
+    study: Study | Mapping[str, Any] | Path | str | None,
+    defaults: Mapping[str, Any] | None = None,
+    /,
+    **keys: Any,
+) -> Study:
+    """The study, with any `keys` that are not None in place of its own, and `defaults` under it."""
     given = {key: value for key, value in _normalised(keys).items() if value is not None}
     fields = _read(Path(study)) if isinstance(study, str | Path) else _normalised(dict(study or {}))
     if isinstance(fields.get("env_args"), dict) and "env_args" in given:
         given["env_args"] = fields["env_args"] | given["env_args"]
-    return parse_study(fields | given)
+    return parse_study({**(defaults or {}), **fields, **given})
 
 
 def _read(file: Path) -> dict[str, Any]:
@@ -113,7 +118,8 @@ def _beside(folder: Path, study: Study) -> dict[str, Any]:
         if given is None:
             return None
         beside = folder / Path(given.dataset).expanduser()
-        local = beside.exists() or Path(str(beside).rpartition(":")[0] or beside).exists()
+        bare = re.sub(r"(@[\w.-]+)?(:[\w.-]+)?$", "", str(beside))  # less its revision and split
+        local = beside.exists() or Path(bare).exists()
         return given.model_copy(update={"dataset": str(beside)}) if local else given
 
     if not isinstance(study.env, str):

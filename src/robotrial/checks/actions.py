@@ -131,11 +131,13 @@ def _check_scale(notes: Notes, fit: Fit) -> bool:
     outside = ((fit.predicted < low - margin) | (fit.predicted > high + margin)).mean(axis=0) > 0.5
     errors, line = fit.error(fit.predicted) * fit.moving, fit.calibrated(fit.predicted)
     slope, worst = fit.slope(fit.predicted), int(errors.argmax())
-    follows = (fit.error(line) < 0.25) & (slope > 0) & fit.knows_more_than_state(line)
+    follows = (fit.error(line) < 0.25) & fit.knows_more_than_state(line)
     bias = np.abs(np.mean(fit.predicted - fit.recorded, axis=0)) / fit.scale
-    off = fit.moving & follows & ((slope < 0.3) | (slope > 1.5) | (bias > 0.5))
+    mirrored = np.abs(slope + 1) < 0.3
+    off = (slope > 0) & ((slope < 0.3) | (slope > 1.5) | (bias > 0.5)) | mirrored
+    off &= fit.moving & follows
     if 2 * off.sum() < fit.moving.sum():  # a learner misses a few dimensions of a few episodes
-        off &= (slope > 3) & (errors > 4) | (bias > 3)
+        off &= (slope > 3) & (errors > 4) | (bias > 3) | mirrored
     measured = f"error on {len(fit.moments)} recorded steps"
     size = f"{_spreads(fit.overall(fit.predicted))} of the data's spread"
     if off.any() and fit.fits(np.where(off, line, fit.predicted)):
@@ -146,9 +148,9 @@ def _check_scale(notes: Notes, fit: Fit) -> bool:
             f"another scale: {_names(fit, [worst])} is {figure(slope[worst])} × recorded "
             f"{'−' if offset < 0 else '+'} {figure(abs(offset))}."
         )
-        fix = (
-            "Look for another dataset's statistics or another unit. Early checkpoints also shrink."
-        )
+        fix = "Look for another dataset's statistics or unit. Early checkpoints also shrink."
+        if mirrored[worst]:
+            fix = "Look for an axis or a joint that runs the other way."
         notes.found(
             ACTIONS, "actions_off_scale", "warning", evidence, fix, _scatter(fit, worst, line)
         )
@@ -164,6 +166,8 @@ def _check_scale(notes: Notes, fit: Fit) -> bool:
         fix = "Check that the weights are loaded, and that this is what it was trained on."
         if stray.any() and np.abs(gives).max() < 5:
             fix += " Actions that were left normalised would also be this small."
+        elif fit.followed[worst] and fit.error(fit.copy + fit.predicted)[worst] < 0.5:
+            fix += " Changes from the state, given for targets, would also look like this."
         notes.found(ACTIONS, "policy_does_not_fit", "warning", evidence, fix, _scatter(fit, worst))
         return False
     notes.passed(ACTIONS, f"Its {measured} is {size}, and no repair lowers that.")

@@ -11,6 +11,7 @@ from robotrial.core.spec import Array
 
 _FITS = 0.85
 """Of the error that the same answers have at the wrong moments."""
+_CLOSE = 0.2
 _TINY = 1e-12
 
 
@@ -65,9 +66,10 @@ class Fit:
         )
         lead = _slope(ours, theirs) * ours.std(axis=0) / (theirs.std(axis=0) + _TINY)
         telling = lead > max(0.4, 3.5 / np.sqrt(len(values)))
-        return np.asarray(
-            ~self.followed | telling | (self.error(values) < 1.3 * self.error(self.copy))
-        )
+        errors = self.error(values)
+        # Chance brings one dimension this close, but not nearly all of them at once.
+        close = (errors < _CLOSE) & ((errors < _CLOSE)[self.moving].mean() > 0.8)
+        return np.asarray(~self.followed | telling | close | (errors < 1.3 * self.error(self.copy)))
 
 
 def action_scale(data: Demonstrations) -> Array:

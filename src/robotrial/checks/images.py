@@ -18,6 +18,8 @@ _NOISE = 0.25
 """Grey levels that are added to every distance, so that a ratio of two tiny ones means nothing."""
 _ENOUGH_STARTS = 6
 """To show how much the dataset's own starts differ."""
+_CODEC = 7.0
+"""Grey levels. Video compression and another renderer change a picture by less."""
 _AS_IT_IS = Variant("", "", "")
 
 
@@ -100,10 +102,12 @@ def check_camera(
     recorded: Sequence[Image],
     harmful: bool,
     prefers: Callable[[Change], bool] = lambda _: False,
+    paired: bool = False,
 ) -> None:
     """`live` has every camera's frames. A mismatch is an error only if it is `harmful`.
 
-    `prefers` tells whether the policy does better on the dataset's frames after a change.
+    `prefers` tells whether the policy does better on the dataset's frames after a change. `paired`
+    frames show the very starts of the recorded ones.
     """
     name, pair = f"live camera {camera}", _Comparison(camera, live, recorded)
     grave: Severity = "error" if harmful else "warning"
@@ -129,14 +133,14 @@ def check_camera(
         evidence = f"The live {camera} camera has the dataset's colours only {BGR.when}."
         notes.found(name, BGR.code, "warning", evidence, BGR.fix, pair.picture(BGR))
     else:
-        _check_likeness(notes, name, pair)
+        _check_likeness(notes, name, pair, paired)
 
 
-def _check_likeness(notes: Notes, name: str, pair: _Comparison) -> None:
+def _check_likeness(notes: Notes, name: str, pair: _Comparison, paired: bool) -> None:
     camera, picture = pair.camera, pair.picture(_AS_IT_IS)
     ours, theirs = pair.live[camera][0].shape[:2], pair.recorded[0].shape[:2]
     evidence = f"Live and recorded starts differ by {pair.plain.least:.1f} of 255 grey levels"
-    if pair.plain.least > 1.5 * pair.alike:
+    if pair.plain.least > 1.5 * pair.alike or (paired and pair.plain.least > _CODEC):
         evidence = f"The live {camera} camera does not look like the dataset's. {evidence}."
         fix = "No flip, crop or other camera explains it. Compare the scene, light and camera pose."
         notes.found(name, "image_unlike_dataset", "warning", evidence, fix, picture)

@@ -85,16 +85,22 @@ def check_live(
             notes.skipped(f"live camera {camera}", f"Needs {needs}.")
         elif recorded := _first_frames(sides, camera):
             harmful = camera_input(camera) in used
-            check_camera(notes, twin, frames, recorded, harmful, partial(prefers, camera))
+            preference = partial(prefers, camera)
+            check_camera(notes, twin, frames, recorded, harmful, preference, sides.live.paired)
         else:
             notes.skipped(f"live camera {camera}", "Needs readable frames in the dataset.")
     if (live := sides.live_states) is None:
         layout = sides.data_mapping.spec.state
-        notes.skipped(
-            LIVE_STATE,
-            f"Needs states of one size: the dataset's has {layout.size if layout else 0} numbers, "
-            f"and the live one {len(sides.seen[0].state)}. Choose with --env-arg or `state`.",
+        sizes = (
+            f"the dataset's has {layout.size if layout else 0} numbers, and the live one "
+            f"{len(sides.seen[0].state)}."
         )
+        fix = "Choose with --env-arg, or with the dataset's `state` in a study."
+        if STATE in used:
+            evidence = f"It uses the state, but {sizes}"
+            notes.found(LIVE_STATE, "state_size", "warning", evidence, fix)
+        else:
+            notes.skipped(LIVE_STATE, f"Needs states of one size: {sizes} {fix}")
         return
     data, mapping = sides.data, sides.data_mapping
     starts = np.array([table(e.state, e)[usable_rows(e)[0]] for e in sides.live.episodes])

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import gc
 import math
+import sys
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
@@ -18,7 +20,7 @@ from robotrial.checks.replay import reproduces
 from robotrial.checks.sample import Answers, Demonstrations, Effort, ask
 from robotrial.checks.stage import Live, Stage
 from robotrial.core.checks import Checked
-from robotrial.core.dataset import Dataset
+from robotrial.core.dataset import ENVIRONMENT_STATE, Dataset
 from robotrial.core.errors import InputError, PolicyFault
 from robotrial.core.records import PolicyRecord
 from robotrial.core.study import PolicyEntry
@@ -48,24 +50,32 @@ class Examiner:
     effort: Effort
     stage: Stage | None = None
     live: Live | None = None
+    timeout: float = 60.0
 
     def examine(self, entry: PolicyEntry) -> Examined:
         """Raises `InputError` if the policy cannot be loaded, or its mapping is wrong."""
-        mapping = self._live_mapping(entry)
+        mapping, notes = self._live_mapping(entry), Notes(entry.name)
         try:
             if mapping is None:
                 return self._one_way(entry, self.data.dataset, None)
             return self._both_ways(entry, mapping)
         except NeedsEnvironment:
-            notes = Notes(entry.name)
             notes.skipped(_EVERYTHING, "It runs only in an environment, so no dataset can test it.")
         except InputError as error:
-            _require_loadable(entry)
-            notes = Notes(entry.name)
             evidence = f"It could not be checked. {error}"
-            fix = "A dataset's `state`, `action` and `cameras` choose and name what it shows."
-            notes.found(_EVERYTHING, "policy_not_checked", "warning", evidence, fix)
+            notes.found(_EVERYTHING, "policy_not_checked", "warning", evidence, self._how_to_show())
+        finally:
+            _release(entry)
+        if notes.alarms:
+            _require_loadable(entry)
         return Examined(notes, PolicyRecord(name=entry.name))
+
+    def _how_to_show(self) -> str:
+        if ENVIRONMENT_STATE in self.data.episodes[0].columns:
+            name = self.data.dataset.record.name
+            keys = f"dataset: {name}, state: [observation.state, {ENVIRONMENT_STATE}]"
+            return f"If it needs the objects' state, write in a study `dataset: {{{keys}}}`."
+        return "In a study, a dataset's `state`, `action` and `cameras` choose what it shows."
 
     def _live_mapping(self, entry: PolicyEntry) -> Mapping | None:
         if self.stage is None:
@@ -107,7 +117,8 @@ class Examiner:
         to_dataset: Mapping | None = None,
     ) -> Examined:
         data = self.data
-        with OpenLoop(entry, dataset) as loop:
+        _release(entry)
+        with OpenLoop(entry, dataset, self.timeout) as loop:
             record = loop.record.model_copy(
                 update={"mapping": (live_mapping or loop.mapping).steps}
             )
@@ -116,7 +127,8 @@ class Examiner:
             if answers.faults:
                 calls = len(answers.faults) + len(answers.moments)
                 evidence = f"It failed on {len(answers.faults)} of {calls} recorded steps."
-                notes.found("answers", "policy_fails", "warning", evidence, str(answers.faults[0]))
+                fix = f"{answers.faults[0]} {'' if answers.moments else self._how_to_show()}"
+                notes.found("answers", "policy_fails", "warning", evidence, fix.strip())
             sides = None
             if live_mapping and self.live:
                 sides = Sides(self.live, live_mapping, data, loop.mapping)
@@ -174,3 +186,13 @@ def _require_loadable(entry: PolicyEntry) -> None:
     model = load_model(entry)
     if not entry.live:
         model.close()
+    del model
+    _release(entry)
+
+
+def _release(entry: PolicyEntry) -> None:
+    """Frees a model that is no longer in use, before the next one is loaded."""
+    if not entry.live:
+        gc.collect()
+        if torch := sys.modules.get("torch"):
+            torch.cuda.empty_cache()

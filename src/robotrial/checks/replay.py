@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice, pairwise
 from time import process_time
 
 import numpy as np
@@ -15,7 +16,7 @@ from robotrial.checks.repairs import UNITS
 from robotrial.checks.sample import Demonstrations, Effort, table
 from robotrial.checks.stage import Stage
 from robotrial.core.checks import Track
-from robotrial.core.dataset import Episode
+from robotrial.core.dataset import ENVIRONMENT_STATE, Episode
 from robotrial.core.environment import Environment
 from robotrial.core.errors import InputError, PolicyFault
 from robotrial.core.policy import Observation
@@ -92,15 +93,19 @@ class _Player:
         def state() -> Array:
             return self.mapping.observation(Observation(np.array(env.state(), dtype=float))).state
 
-        recorded = table(episode.state, episode)
+        recorded, rows = table(episode.state, episode), self.data.states
+        names = self.data.dataset.state_names
+        if (world := table(episode.world, episode)).shape[1] == len(state()) > len(names):
+            objects = range(len(state()) - len(names))
+            recorded, names = world, (*names, *(f"{ENVIRONMENT_STATE}[{n}]" for n in objects))
+            rows = np.vstack([table(e.world, e)[usable_rows(e)] for e in self.data.episodes])
         if not recorded.shape[1] or len(state()) != recorded.shape[1]:
             raise InputError(
                 f"Needs states of one size: the dataset's has {recorded.shape[1]} numbers, and the "
                 f"environment's {len(state())}. Choose with --env-arg, or the dataset's `state`."
             )
-        spread = self.data.states.std(axis=0)
+        spread = rows.std(axis=0)
         scale = np.maximum(spread, max(0.01 * spread.max(), 1e-6))
-        names = self.data.dataset.state_names
         return Track(recorded / scale, lambda: state() / scale, names, _SHARE_OF_SPREAD, "std")
 
 
@@ -113,7 +118,7 @@ def _unbroken(episode: Episode) -> int:
 def reproduces(stage: Stage, data: Demonstrations, mapping: Mapping, effort: Effort) -> bool:
     """Whether a few replays show that the environment takes the dataset's actions."""
     notes = Notes("")
-    check_replay(notes, stage, data, mapping, replace(effort, replays=_FEWEST, seconds=0), False)
+    check_replay(notes, stage, data, mapping, replace(effort, replays=_FEWEST, attempts=0), False)
     return notes.checked.checks[0].outcome == "pass"
 
 
@@ -171,18 +176,19 @@ def _diagnose(
 ) -> None:
     first, as_recorded = failed[0]
     before = float(np.median([each.gaps[:_TRIED_STEPS].mean() for _, each in failed]))
-    best, drift, begin = _Attempt(), as_recorded.gaps[:_TRIED_STEPS].mean(), process_time()
+    best, drift = _Attempt(), as_recorded.gaps[:_TRIED_STEPS].mean()
     assert player.mapping.spec.action is not None
-    for attempt in _attempts(player.data, player.mapping.spec.action) if before > 1 else ():
-        if drift < 0.1 or process_time() - begin >= 2 * effort.seconds:
+    attempts = _attempts(player.data, player.mapping.spec.action)
+    for attempt in islice(attempts, effort.attempts if before > 1 else 0):
+        if drift < 0.1:
             break
         if (found := player.play(first, attempt, _TRIED_STEPS).gaps.mean()) < drift:
             best, drift = attempt, found
-    repaired = [player.play(episode, best, _TRIED_STEPS) for episode, _ in failed]
-    after = float(np.median([each.gaps.mean() for each in repaired]))
-    if not best.code or after > before / 5:
-        fix = "No shift in time or change of convention explains it. Compare the simulator's "
-        fix += "version, control rate and controller with those of the recording."
+    repaired = [player.play(episode, best, _TRIED_STEPS) for episode, _ in failed if best.code]
+    after = float(np.median([each.gaps.mean() for each in repaired] or np.inf))
+    if not repaired or after > before / 5:
+        fix = "None of the shifts and conventions that were tried explains it. Compare the "
+        fix += "simulator's version, control rate and controller with those of the recording."
         notes.found(REPLAY, "replay_diverges", "warning", evidence, fix, _plot(as_recorded))
         return
     gap = f"{figure(after * as_recorded.track.tolerance)} {as_recorded.track.unit}"
@@ -247,13 +253,13 @@ def _conventions(
             "",
             linear((high - low) / 2, (high + low) / 2),
         )
-    for index in range(size - 1):
-        order = list(range(size))
-        order[index : index + 2] = index + 1, index
-        when = f"when {labels[index]} and {labels[index + 1]} are swapped"
-        yield when, f"action: {order}", partial(lambda order, a, _: a[:, order], order)
     for index, label in enumerate(labels):
         yield f"when {label} is negated", "", linear(np.where(np.arange(size) == index, -1, 1))
+    for one, other in (*pairwise(range(size)), *[(0, 2)] * (size > 2)):
+        order = list(range(size))
+        order[one], order[other] = other, one
+        when = f"when {labels[one]} and {labels[other]} are swapped"
+        yield when, f"action: {order}", partial(lambda order, a, _: a[:, order], order)
     for factor, _ in UNITS:
         yield f"when the actions are multiplied by {figure(factor)}", "", linear(factor)
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from time import perf_counter
 
 import numpy as np
 
@@ -22,18 +22,23 @@ _FOLLOWS = 0.5
 
 @dataclass(frozen=True)
 class Effort:
-    """Upper limits. `seconds` cuts each part short on a slow policy or simulator."""
+    """Upper limits."""
 
     episodes: int
     moments: int
     probes: int
     starts: int
     replays: int
-    seconds: float
+    attempts: int
+    """Repairs that are tried on a replay that fails."""
+    seconds: float = math.inf
+    """Of processor time for replays. A quick check has none, so that it always gives one result."""
 
 
-FULL = Effort(episodes=256, moments=128, probes=12, starts=12, replays=256, seconds=15.0)
-QUICK = Effort(episodes=24, moments=48, probes=6, starts=6, replays=6, seconds=2.0)
+FULL = Effort(
+    episodes=256, moments=128, probes=12, starts=12, replays=256, attempts=64, seconds=15.0
+)
+QUICK = Effort(episodes=24, moments=48, probes=6, starts=6, replays=4, attempts=32)
 
 
 class Demonstrations:
@@ -108,14 +113,12 @@ class Answers:
 
 def ask(loop: OpenLoop, demonstrations: Demonstrations, effort: Effort) -> Answers:
     """Show the policy a few rows of each episode, each as a trial of its own."""
-    answers, draw, begin = Answers(), np.random.default_rng(0), perf_counter()
+    answers, draw = Answers(), np.random.default_rng(0)
     episodes = [each for each in demonstrations.episodes if set(loop.cameras) <= set(each.cameras)]
     each_gives = max(4, -(-effort.moments // max(len(episodes), 1)))
     each_keeps = -(-effort.probes // max(len(episodes), 1))
     for episode in episodes:
-        calls = len(answers.moments) + len(answers.faults)
-        late = perf_counter() - begin > effort.seconds and calls >= FEWEST_MOMENTS
-        if late or calls >= effort.moments:
+        if len(answers.moments) + len(answers.faults) >= effort.moments:
             break
         rows = usable_rows(episode)
         rows = np.array(

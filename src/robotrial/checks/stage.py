@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -26,7 +25,6 @@ from robotrial.physics.opengl import choose_backend
 from robotrial.rollout.rig import Rig
 from robotrial.rollout.senses import checked_frame
 
-_FEWEST_STARTS = 3
 _MOST_TASKS = 4
 
 
@@ -79,10 +77,7 @@ class Stage:
         episodes = [each for each in known if self.task_of(each) in tasks] or data.episodes
         paired = bool(known) and all(each.seed is not None for each in episodes)
         seen: list[Observation] = []
-        begin = perf_counter()
         for number in range(min(effort.starts, len(episodes)) if paired else effort.starts):
-            if number >= _FEWEST_STARTS and perf_counter() - begin > effort.seconds:
-                break
             with self._blamed():
                 if paired:
                     episode = episodes[number]

@@ -64,6 +64,13 @@ def check_states(notes: Notes, states: States, harmful: bool) -> None:
         evidence = f"The live state is not finite in {wrong}."
         notes.found(LIVE_STATE, "state_not_finite", "warning", evidence, "Check the sensors.")
         return
+    sizes = np.abs(states.starts).mean(axis=0) / states.scale
+    if not states.live.any() and sizes.max() > _OFF:
+        example = _example(states, int(sizes.argmax()), states.starts)
+        evidence = f"The live state is all zeros: {example} at its starts."
+        fix = "Check that the environment fills it in, and that the mapping picks the right parts."
+        notes.found(LIVE_STATE, "state_all_zeros", "error" if harmful else "warning", evidence, fix)
+        return
     misfit, reported = states.misfit(states.live), False
     left = misfit > _OFF
     for repair in _repairs(states, left.copy()) if left.any() else ():
@@ -105,12 +112,6 @@ def _example(states: States, index: int, among: Array) -> str:
 def _repairs(states: States, off: Array) -> Iterator[_Repair]:
     """The most specific first."""
     live, zero = states.live, ~states.live.any(axis=0)
-    if zero.all():
-        fix = "Check that the environment fills it in, and that the mapping picks the right parts."
-        yield _Repair(
-            "state_all_zeros", "is all zeros", fix, np.arange(len(off)), states.starts[: len(live)]
-        )
-        return
     yield from _quaternions(states)
     yield from _reordering(states, off)
     yield from _units(states, off & ~zero)

@@ -24,10 +24,11 @@ from robotrial.physics.opengl import current_renderer
 from robotrial.rollout.provenance import gather_provenance
 from robotrial.transforms import build_mapping
 
+_MOST_OTHERS = 8
 _OF_POLICY = "policy"
 _OF_ENVIRONMENT = "environment"
 _NO_POLICY = "Normalisation, actions and reactions to inputs need --policy."
-_NO_ENVIRONMENT = "Live images, live states and replay need --env."
+_NO_ENVIRONMENT = "Live images, live states and replay need a simulator: --env."
 
 
 def run_checks(
@@ -39,9 +40,11 @@ def run_checks(
     tasks: Sequence[str] | None = None,
     *,
     quick: bool = False,
+    timeout: float = 60.0,
 ) -> list[Measured]:
     """One result for the dataset, one for each policy, and one for the environment.
 
+    A file that was left out of the dataset's folder gets a result of its own.
     Policies and the environment are loaded in this process, one policy at a time, and closed.
 
     Raises:
@@ -63,7 +66,8 @@ def run_checks(
             own.skipped(_OF_ENVIRONMENT, readable if stage else _NO_ENVIRONMENT)
         parts: list[tuple[str, Checked, PolicyRecord | None]] = [(name, own.checked, None)]
         if data.episodes:
-            examiner = Examiner(data, effort, stage, stage.look(data, effort) if stage else None)
+            live = stage.look(data, effort) if stage else None
+            examiner = Examiner(data, effort, stage, live, timeout)
             examined = [examiner.examine(entry) for entry in policies]
             for each in examined:  # a newer result replaces one of the same subject
                 subject = f"policy {name}" if each.record.name == name else each.record.name
@@ -72,7 +76,7 @@ def run_checks(
                 notes = _check_environment(examiner, examined)
                 parts.append((notes.subject, notes.checked, None))
         provenance = gather_provenance(current_renderer() if stage else None, 1)
-    return [
+    measured = [
         Measured(
             CheckResult(
                 subject=subject,
@@ -88,6 +92,14 @@ def run_checks(
         )
         for index, (subject, checked, policy) in enumerate(parts)
     ]
+    others = () if quick else opened.others[:_MOST_OTHERS]
+    return measured + [_alone(path) for path in others]
+
+
+def _alone(path: str) -> Measured:
+    result = run_checks(DatasetEntry(dataset=path))[0].result
+    named = [f.model_copy(update={"message": f"{path}: {f.message}"}) for f in result.findings]
+    return Measured(result.model_copy(update={"findings": tuple(named)}))
 
 
 def _check_environment(examiner: Examiner, examined: Sequence[Examined]) -> Notes:

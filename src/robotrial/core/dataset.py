@@ -6,11 +6,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Protocol
 
+import numpy as np
 from pydantic import ConfigDict, model_validator
 
 from robotrial.core.fields import Amount, Count, Listed
 from robotrial.core.records import Finding, Record
 from robotrial.core.spec import Array, Image, Part, Spec
+
+ENVIRONMENT_STATE = "observation.environment_state"
+"""LeRobot's column for the objects. A policy is shown it only if `state` names it."""
 
 
 class DatasetEntry(Record):
@@ -79,6 +83,14 @@ class Episode:
     start: int | None = None
     """These three are known where robotrial exported the episode, and let its start be rebuilt."""
 
+    @property
+    def world(self) -> Array | None:
+        """The state, followed by that of the objects where it is recorded apart."""
+        objects = self.columns.get(ENVIRONMENT_STATE)
+        if self.state is None or objects is None:
+            return self.state
+        return np.hstack([self.state, objects.reshape(len(objects), -1)])
+
 
 class Dataset(Protocol):
     """Reads one episode at a time, and decodes no frame until it is asked for."""
@@ -108,6 +120,10 @@ class Dataset(Protocol):
     @property
     def whole(self) -> bool:
         """Whether it holds every episode that the stored statistics describe."""
+
+    @property
+    def others(self) -> tuple[str, ...]:
+        """The paths of files in its folder that were left out, as datasets of another shape."""
 
     @property
     def findings(self) -> Sequence[Finding]:

@@ -132,6 +132,13 @@ MISSHAPEN = Fault(
     "episode",
     "Convert them again, or remove them.",
 )
+OTHER_DATASET = Fault(
+    "other_dataset",
+    "warning",
+    "The actions have another size than the rest in {}",
+    "file",
+    "Such a file is left out, as a dataset of its own. Name it alone to use it.",
+)
 WRONG_LENGTH = Fault(
     "wrong_length",
     "error",

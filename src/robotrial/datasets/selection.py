@@ -55,6 +55,7 @@ class Selection:
             source.hold if entry.action is None else None,
         )
         self.splits = tuple(dict.fromkeys(filter(None, map(self._split_of, self._indices))))
+        self.others = tuple(str(source.folder.path(name)) for name in source.others)
         self.record = DatasetRecord(
             name=entry.dataset,
             format=source.format,

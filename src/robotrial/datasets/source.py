@@ -64,6 +64,8 @@ class Source(ABC):
         self.episodes: list[Listing] = []
         self.absent = 0
         """Episodes that the metadata lists, but whose files are missing or damaged."""
+        self.others: list[str] = []
+        """Files that are left out, as datasets of another shape."""
         self.cameras: dict[str, Camera] = {}
         self.usual: dict[str, tuple[str, ...]] = {}
         """For "action" and "state": the columns or pieces that make it up by default."""

@@ -8,7 +8,6 @@ from integration.lerobot.checkpoints import ACT, STATE, save
 from safetensors.numpy import load_file, save_file
 
 from robotrial.checks.sample import Demonstrations
-from robotrial.core.dataset import DatasetEntry
 from robotrial.core.errors import InputError
 from robotrial.datasets import open_dataset
 
@@ -17,8 +16,7 @@ NORMALISATION = {"normalisation_round_trip", "normalisation_blows_up", "other_st
 
 @pytest.fixture(scope="module")
 def pusht(data):
-    entry = DatasetEntry(dataset=str(data / "datasets" / PUSHT), state=(STATE,))
-    return Demonstrations(open_dataset(entry), 12)
+    return Demonstrations(open_dataset(data / "datasets" / PUSHT), 12)
 
 
 def rewrite(folder, processor, edit):

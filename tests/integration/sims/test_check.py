@@ -5,12 +5,13 @@ import re
 
 import numpy as np
 import pytest
-from checks.planted import PATIENT, PUSHT, Sighted, alarms, demonstrations, edited, examine
+from checks.planted import PUSHT, Sighted, alarms, demonstrations, edited, examine
 
 import robotrial
 from robotrial.checks import suite
 from robotrial.checks.notes import Notes
 from robotrial.checks.replay import check_replay
+from robotrial.checks.sample import QUICK
 from robotrial.checks.stage import Stage
 from robotrial.core.environment import Start
 from robotrial.envs import open_benchmark
@@ -25,7 +26,7 @@ def pusht(data):
     return demonstrations(data / "datasets" / PUSHT)
 
 
-def replay(data, env="pusht", effort=PATIENT):
+def replay(data, env="pusht", effort=QUICK):
     stage, notes = Stage(env, {}, None), Notes(env)
     check_replay(notes, stage, data, build_mapping((), stage.spec), effort, harmful=False)
     stage.close()
@@ -70,7 +71,7 @@ def test_a_restore_leaves_later_trials_as_they_were(pusht):
 
 def test_demonstrations_without_the_block_replay_the_agent(pusht):
     [check] = replay(edited(pusht, lambda e: {"state": e.state[:, :2], "columns": {}})).checks
-    assert check.evidence.startswith("6 of 6")
+    assert check.evidence.startswith("4 of 4")
 
 
 @pytest.mark.parametrize(
@@ -141,7 +142,7 @@ def test_robosuite_replays_from_simulator_states(data):
             human, lambda _: {"action": actions, "state": None, "columns": columns, "length": 40}
         )
 
-    hasty = dataclasses.replace(PATIENT, seconds=0)
+    hasty = dataclasses.replace(QUICK, attempts=0)
     [check] = replay(recorded(actions), "robosuite:Lift", hasty).checks
     assert check.outcome == "pass", check.evidence
     assert alarms(replay(recorded(-actions), "robosuite:Lift", hasty))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -23,8 +22,8 @@ from robotrial.core.words import counted
 from robotrial.datasets.folder import spread
 
 _SAMPLE, _FEWEST = 32, 4
-_QUICK_S = 0.5
-"""A quick check stops sampling after this long, since one episode can be of any size."""
+_QUICK_ROWS = 4000
+"""A quick check stops sampling at so many, since one episode can be of any length."""
 _FILES, _METADATA, _SHAPES = "Files", "Metadata", "Shapes and types"
 _CHECK_OF = {
     **dict.fromkeys(("false_total", "odd_metadata", "wrong_codec", "wrong_flag"), _METADATA),
@@ -89,12 +88,12 @@ def _read(dataset: Dataset, indices: Iterable[int]) -> Iterator[tuple[int, Episo
 
 def _sample(dataset: Dataset, quick: bool) -> dict[int, Episode]:
     """Coarse to fine, so that a sample that is cut short still spans the dataset."""
-    everything, deadline = range(len(dataset)), time.monotonic() + _QUICK_S
-    order = dict.fromkeys([*spread(everything, _FEWEST), *spread(everything, _SAMPLE)])
-    sample = {}
-    for index, episode in _read(dataset, list(order)[:_SAMPLE]):
-        sample[index] = episode
-        if quick and len(sample) >= _FEWEST and time.monotonic() > deadline:
+    chosen = spread(range(len(dataset)), _SAMPLE)
+    order = dict.fromkeys(i for count in (_FEWEST, 8, 16, _SAMPLE) for i in spread(chosen, count))
+    sample, rows = {}, 0
+    for index, episode in _read(dataset, order):
+        sample[index], rows = episode, rows + episode.length
+        if quick and len(sample) >= _FEWEST and rows >= _QUICK_ROWS:
             break
     return dict(sorted(sample.items()))
 

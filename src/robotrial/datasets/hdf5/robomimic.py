@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from dataclasses import dataclass
 from functools import partial
+from statistics import mode
 from typing import Any
 
 from robotrial.core.spec import Array, Layout, Part
@@ -48,9 +49,10 @@ class Robomimic(Source):
     def __init__(self, folder: Folder, readable: str) -> None:
         super().__init__(folder)
         self._demos: list[tuple[_File, str]] = []
-        with opened(folder, readable) as file:
+        names = self._alike() or [readable]
+        with opened(folder, names[0]) as file:
             self._describe(file["data"])
-        for name in sorted(folder.sizes, key=by_number):
+        for name in names:
             with self.faults.noting(), opened(folder, name) as file:
                 self._list_demos(name, file)
 
@@ -80,6 +82,19 @@ class Robomimic(Source):
         return Table(
             held.name, _realign(columns) if held.late else columns, frames, held.instruction
         )
+
+    def _alike(self) -> list[str]:
+        """The readable files that have the commonest size of action."""
+        sizes: dict[str, int] = {}
+        for name in sorted(self.folder.sizes, key=by_number):
+            with self.faults.noting(), opened(self.folder, name) as file:
+                data = file["data"]
+                sizes[name] = data[min(data, key=by_number)]["actions"].shape[1]
+        usual = mode(sizes.values()) if sizes else None
+        self.others = [name for name, size in sizes.items() if size != usual]
+        for name in self.others:
+            self.faults.add(faults.OTHER_DATASET, name, f"{sizes[name]}, not {usual}")
+        return [name for name, size in sizes.items() if size == usual]
 
     def _describe(self, data: Any) -> None:
         arrays = arrays_in(data[min(data, key=by_number)])

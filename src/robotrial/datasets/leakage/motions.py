@@ -44,7 +44,7 @@ class _Windows:
 
     @classmethod
     def of(cls, episode: Episode) -> _Windows | None:
-        state = None if episode.state is None else _real(episode, episode.state)
+        state = None if (world := episode.world) is None else _real(episode, world)
         for role, vector in (("action", episode.action), ("state", episode.state)):
             if vector is None or len(values := _real(episode, vector)) < 2:
                 continue

@@ -155,9 +155,9 @@ class Scenes:
 
 def _first_state(episode: Episode) -> Array:
     """Without a state, all starts are alike and the pictures decide."""
-    if episode.state is None:
+    if (world := episode.world) is None:
         return np.zeros(1)
-    return np.asarray(np.nan_to_num(episode.state[0], posinf=0, neginf=0).clip(-1e30, 1e30))
+    return np.asarray(np.nan_to_num(world[0], posinf=0, neginf=0).clip(-1e30, 1e30))
 
 
 def _same_task(start: _Start, episode: Episode) -> bool:

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from robotrial.core.dataset import ENVIRONMENT_STATE
 from robotrial.core.spec import Array, Part, Rotation
 from robotrial.datasets import faults
 from robotrial.datasets.faults import Unreadable
@@ -27,9 +28,9 @@ _Extra = TypeVar("_Extra", Export, Modality)
 
 _USUAL = {
     "action": (("action",), ("actions",)),
-    "state": (("observation.state", "observation.environment_state"), ("state",)),
+    "state": (("observation.state",), ("state",), (ENVIRONMENT_STATE,)),
 }
-"""LeRobot's names, then openpi's."""
+"""LeRobot's names, then openpi's. The objects' state stands in only where there is no other."""
 _ROTATIONS: dict[str | None, Rotation] = {"axis_angle": "axis_angle", "rotation_6d": "rot6d"}
 
 
