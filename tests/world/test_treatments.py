@@ -100,3 +100,14 @@ def test_the_probes_do_not_take_over_trials_that_went_through_act(tmp_path):
     robotrial.run(**keys)
     with pytest.raises(InputError, match="holds a different study"):
         robotrial.world(**keys)
+
+
+def test_a_model_that_would_be_told_actions_in_other_terms_is_refused(tmp_path):
+    def run(mapping, out):
+        policy = {"policy": wams.Watcher(), "mapping": mapping}
+        keys = {"trials": 1, "workers": 1, "video": "none", "max_steps": 4, "out": tmp_path / out}
+        return robotrial.run(env=wams.Carry, policy=policy, axes=["future"], **keys)
+
+    with pytest.raises(robotrial.InputError, match="remembers the executed actions"):
+        run([{"action": [1, 0]}], "reordered")
+    assert run([{"cameras": ["top"]}], "pictures").complete

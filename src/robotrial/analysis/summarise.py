@@ -69,10 +69,9 @@ def analyse(
         for arm in arms
         if arm.policy != merged.baseline and (merged.baseline, arm.condition) in by_name
     ]
-    # The levels of a sweep are a family apart, or they would blunt the nominal comparison.
-    swept = [match for match in matches if is_swept(declared(match.candidate))]
-    plain = [match for match in matches if not is_swept(declared(match.candidate))]
-    matches = [*plain, *swept]
+    # The levels of axes are a family apart, or they would blunt the nominal comparison.
+    swept = [match for match in matches if _is_varied(match)]
+    plain = [match for match in matches if not _is_varied(match)]
     comparisons = [*compare(plain, merged.trials), *compare(swept, merged.trials)]
     level_effects, sweeps = effects(by_name, merged.trials)
     real, real_findings = real_results(merged)
@@ -101,6 +100,11 @@ def analyse(
         sources=merged.sources,
     )
     return Analysis(with_layers(summary, measured, merged.names), merged.trials, merged.evidence)
+
+
+def _is_varied(match: Match) -> bool:
+    condition = declared(match.candidate)
+    return is_swept(condition) or "policy_mode" in condition.changes
 
 
 def _results(

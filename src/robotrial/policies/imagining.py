@@ -147,7 +147,7 @@ def to_chunk(output: Any) -> Array | PolicyFault:
     """A policy's answer as a finite (steps, dims) array, or the fault."""
     actions = output.actions if isinstance(output, Prediction) else output
     try:
-        chunk = np.array(_on_host(actions), dtype=np.float64, ndmin=2)
+        chunk = np.array(on_host(actions), dtype=np.float64, ndmin=2)
     except (TypeError, ValueError):
         chunk = None
     if chunk is None or actions is None:
@@ -157,7 +157,7 @@ def to_chunk(output: Any) -> Array | PolicyFault:
     return chunk
 
 
-def _on_host(value: Any) -> Any:
+def on_host(value: Any) -> Any:
     if not hasattr(value, "detach"):
         return value
     tensor = value.detach().cpu()
@@ -185,7 +185,7 @@ def _each_array(future: Future, change: Callable[[Any], Array]) -> Future:
 
 
 def _checked(output: Any, observation: Observation, method: str) -> Future:
-    future = _each_array(_of_kind(output, Future, method), lambda each: np.array(_on_host(each)))
+    future = _each_array(_of_kind(output, Future, method), lambda each: np.array(on_host(each)))
     offsets = tuple(future.offsets) if np.ndim(future.offsets) == 1 else ()
     whole = all(isinstance(offset, Integral) for offset in offsets)
     if not (offsets and whole and all(a < b for a, b in pairwise((0, *offsets)))):

@@ -84,6 +84,12 @@ def intervene(episode: Episode, trial: Trial, traits: Traits, scene: Scene, spar
     """
     if "predict" not in traits.abilities:
         return
+    if traits.observes and episode.mapping.changes_actions:
+        raise InputError(
+            f"{trial.policy!r} remembers the executed actions, which it is told in the "
+            "environment's terms, and its mapping changes actions. To probe it, convert them "
+            "inside the model and take that step out of the mapping."
+        )
     treatment, submit = treatment_of(trial.condition), episode.session.submit
     viewer = Viewer(traits, episode.mapping, trial.task)
     set_up = partial(spare, trial.task, trial.condition)

@@ -51,6 +51,10 @@ class Mapping:
     chain: tuple[tuple[Transform, Spec], ...] = ()
     """Each transform with the spec on its environment's side."""
 
+    @property
+    def changes_actions(self) -> bool:
+        return any(type(transform).action is not Transform.action for transform, _ in self.chain)
+
     def source_cameras(self, names: Iterable[str]) -> tuple[str, ...]:
         """The environment's cameras behind the policy's names for them."""
         cameras = tuple(names)

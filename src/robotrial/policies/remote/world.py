@@ -14,7 +14,7 @@ from robotrial.core.errors import InputError
 from robotrial.core.inference import Request
 from robotrial.core.policy import Future, Observation, Prediction
 from robotrial.core.spec import Array
-from robotrial.policies.imagining import _on_host as on_host
+from robotrial.policies.imagining import on_host
 from robotrial.policies.model import Model
 from robotrial.policies.remote import codecs, messages
 from robotrial.policies.remote.codecs import WireArray
