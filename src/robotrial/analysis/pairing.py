@@ -87,13 +87,10 @@ def contrast(baseline: Sample, candidate: Sample, paired: bool) -> Contrast:
     return Contrast(baseline, candidate, paired)
 
 
-def choose_design(baseline: Sample, candidate: Sample, excused: int = 0) -> tuple[Contrast, str]:
-    """The contrast that the starts allow, and the reason for it in words.
-
-    `excused` counts the baseline's trials whose partners were left out on purpose.
-    """
+def choose_design(baseline: Sample, candidate: Sample) -> tuple[Contrast, str]:
+    """The contrast that the starts allow, and the reason for it in words."""
     shared = contrast(baseline, candidate, paired=True)
-    if _overlaps(baseline, shared.baseline, excused) and _overlaps(candidate, shared.candidate):
+    if _overlaps(baseline, shared.baseline) and _overlaps(candidate, shared.candidate):
         chosen = shared
         reason = (
             f"Both sides ran from the same {counted(shared.baseline.distinct_starts, 'start')}."
@@ -114,7 +111,7 @@ def choose_design(baseline: Sample, candidate: Sample, excused: int = 0) -> tupl
     return chosen, reason
 
 
-def _overlaps(whole: Sample, shared: Sample, excused: int = 0) -> bool:
+def _overlaps(whole: Sample, shared: Sample) -> bool:
     """A trial with no outcome is no evidence of sharing, and must stay in the worst case."""
-    enough = len(shared) - shared.missing >= LEAST_OVERLAP * (len(whole) - whole.missing - excused)
+    enough = len(shared) - shared.missing >= LEAST_OVERLAP * (len(whole) - whole.missing)
     return len(shared) > 0 and enough and shared.missing == whole.missing
