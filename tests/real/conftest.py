@@ -1,15 +1,19 @@
 from contextlib import ExitStack
-from functools import partial
+from functools import cache, partial
 
 import pytest
 from real.cell import FakeTimer, InlinePolicy, opened
 
 from robotrial.real import players
+from robotrial.rollout import provenance
+
+versions = cache(provenance.package_versions)
 
 
 @pytest.fixture
 def console(tmp_path, monkeypatch):
     """Opens a study's console. Opening another first closes the last, as the next day would."""
+    monkeypatch.setattr(provenance, "package_versions", versions)
     with ExitStack() as stack:
 
         def console(fields, latency=lambda step: 0.0, inline=True, timer=None):

@@ -20,16 +20,13 @@ def test_its_own_page_is_answered_and_told_to_keep_to_itself(cell):
     assert page.headers["referrer-policy"] == "no-referrer"
 
 
-@pytest.mark.parametrize(
-    "path", ["/", "/state", "/operato/state", "/é/state", "/docs", "//operator"]
-)
-def test_nothing_is_served_without_the_token(cell, path):
-    assert cell.client.get(f"http://127.0.0.1:8750{path}").status_code in (403, 404)
+def test_nothing_is_served_without_the_token(cell):
+    for path in ("/", "/state", "/operato/state", "/é/state", "/docs", "//operator"):
+        assert cell.client.get(f"http://127.0.0.1:8750{path}").status_code in (403, 404), path
 
 
-@pytest.mark.parametrize(
-    "headers",
-    [
+def test_another_site_is_refused_even_with_the_token(cell):
+    for headers in (
         {"Origin": "http://other.example"},
         {"Origin": "http://127.0.0.1:9999"},
         {"Origin": "null"},
@@ -37,10 +34,9 @@ def test_nothing_is_served_without_the_token(cell, path):
         {"Host": "["},
         {"Sec-Fetch-Site": "cross-site"},
         {"Content-Type": "text/plain"},
-    ],
-)
-def test_another_site_is_refused_even_with_the_token(cell, headers):
-    assert cell.client.post("/operator/reset", json=BODY, headers=headers).status_code in (403, 415)
+    ):
+        reply = cell.client.post("/operator/reset", json=BODY, headers=headers)
+        assert reply.status_code in (403, 415), headers
     cell.desk.turn()
     assert cell.arm.resets == 0
 

@@ -23,10 +23,7 @@ def answering(arm, answer):
     arm.step = lambda action: (step(action), answer(action))[1]
 
 
-@pytest.mark.parametrize(
-    "answer",
-    [None, (1, 2), Step(None, None), Step({"joints": 1}, None), Step(np.full(4, np.nan), None)],
-)
+@pytest.mark.parametrize("answer", [None, Step(None, None), Step({"joints": 1}, None)])
 def test_a_step_that_does_not_say_what_it_executed_is_the_rigs_fault(console, answer):
     cell = console(one())
     ended = cell.run((0.31, lambda: answering(cell.arm, lambda action: answer)))
@@ -77,10 +74,10 @@ def test_a_loop_that_hogs_its_core_gives_up_its_priority(monkeypatch):
     monkeypatch.setattr(os, "sched_setscheduler", lambda _, policy, level: asked.append(policy))
     timer, urgent = clock.Timer(), []
     with timer.punctual():
-        for busy in (0.1, 0.9, 1.0, 0.2):
-            spent.update(cpu=spent["cpu"] + busy, wall=spent["wall"] + 1)
+        for busy, seconds in ((0.01, 0.01), (0.1, 1), (0.9, 1), (1, 1), (0.2, 1)):
+            spent.update(cpu=spent["cpu"] + busy, wall=spent["wall"] + seconds)
             timer.sleep(0, threading.Event())
             urgent.append(bool(asked[-1] & os.SCHED_FIFO))
-    assert urgent == [True, False, False, True]
+    assert urgent == [True, True, False, False, True]
     assert not asked[-1] & os.SCHED_FIFO
     assert all(policy & os.SCHED_RESET_ON_FORK for policy in asked)

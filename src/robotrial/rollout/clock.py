@@ -17,8 +17,8 @@ from robotrial.core.trial import Delay
 from robotrial.rollout.chunks import HardwareQueue
 from robotrial.rollout.session import Call
 
-_MOST_BUSY = 0.5
-"""Of a tick, in CPU time."""
+_MOST_BUSY, _BUSY_SECONDS = 0.5, 0.2
+"""A share of CPU time, judged over several ticks so that one slow frame does not decide."""
 
 
 class Clock(Protocol):
@@ -73,8 +73,11 @@ class _Priority:
 
     def review(self) -> None:
         """Keep it only while the core is mostly left to others, such as the stop key's thread."""
-        (worked, began), self._since = self._since, (time.thread_time(), time.perf_counter())
-        self.set(self._since[0] - worked <= _MOST_BUSY * (self._since[1] - began))
+        now = time.thread_time(), time.perf_counter()
+        worked, passed = now[0] - self._since[0], now[1] - self._since[1]
+        if passed >= _BUSY_SECONDS:
+            self._since = now
+            self.set(worked <= _MOST_BUSY * passed)
 
     def set(self, raised: bool) -> None:
         assert sys.platform == "linux"
