@@ -267,3 +267,12 @@ def test_progress_on_some_tasks_does_not_pass_for_progress_on_all(staged):
     assert (found.progress is None, summary.results[0].progress is None) == (partial, partial)
     assert ("partial_progress" in codes(summary)) == partial
     assert summary.results[0].by_task[0].progress > 0.5
+
+
+def test_simulated_and_real_trials_are_each_compared_within_their_layer():
+    real = sheet({"b": CLEAR["b"], "a": CLEAR["a"]}, "lab", layer="real")
+    summary = analyse([run(CLEAR), real], margin=0.1).summary
+    pairs_compared = [(each.baseline, each.candidate) for each in summary.comparisons]
+    assert pairs_compared == [("a (run)", "b (run)"), ("a (lab)", "b (lab)")]
+    assert [gate.policy for gate in summary.gates] == ["b (run)", "b (lab)"]
+    assert "not_comparable" not in codes(summary)

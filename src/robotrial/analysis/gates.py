@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -39,9 +39,9 @@ def check_gates(min_rate: float | None, margin: float | None, policies: int) -> 
         )
 
 
-def gated_arms(arms: Sequence[Arm], baseline: str) -> list[Arm]:
+def gated_arms(arms: Sequence[Arm], baselines: Container[str]) -> list[Arm]:
     """The candidates, or the only policy: under nominal, or else under each of its conditions."""
-    candidates = [arm for arm in arms if arm.policy != baseline] or arms
+    candidates = [arm for arm in arms if arm.policy not in baselines] or arms
     nominal = {arm.policy for arm in candidates if arm.condition == NOMINAL.name}
     return [a for a in candidates if a.condition == NOMINAL.name or a.policy not in nominal]
 

@@ -127,6 +127,23 @@ class Matchmaker:
         )
 
 
+def baselines(merged: Merged) -> dict[str, str]:
+    """Whom each policy is compared with.
+
+    Simulated and real rates do not compare. So where both are here, the other layer's policies
+    meet the baseline's namesake among them, or else their first.
+    """
+    entrants = {name: e for name, e in merged.entrants.items() if not e.record.control}
+    against = dict.fromkeys(entrants, merged.baseline)
+    home = merged.entrants[merged.baseline].sources[0].layer
+    others = [name for name, e in entrants.items() if e.sources[0].layer not in (None, home)]
+    if home and len(others) > 1:
+        own = {new: old for names in merged.names for old, new in names.items()}
+        first = next((name for name in others if own[name] == own[merged.baseline]), others[0])
+        against |= dict.fromkeys(others, first)
+    return against
+
+
 def _replay(merged: Merged) -> dict[tuple[str, str], Planned]:
     """By (baseline, candidate), either way round. A test no longer holds once runs are pooled."""
     planned = {}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -14,7 +14,7 @@ from robotrial.analysis.findings import trial_findings
 from robotrial.analysis.gates import check_gates, gated_arms, margin_gate, rate_gate, withhold
 from robotrial.analysis.layers import with_layers
 from robotrial.analysis.levels import declared, is_swept
-from robotrial.analysis.matches import Match, Matchmaker
+from robotrial.analysis.matches import Match, Matchmaker, baselines
 from robotrial.analysis.merge import merge
 from robotrial.analysis.real import real_results
 from robotrial.analysis.results import describe
@@ -64,10 +64,11 @@ def analyse(
     arms = [arm for arm in by_name.values() if not arm.entrant.record.control]
     check_gates(min_rate, margin, len({arm.policy for arm in arms}))
     matchmaker = Matchmaker(merged)
+    against = baselines(merged)
     matches = [
-        matchmaker.match(by_name[merged.baseline, arm.condition], arm)
+        matchmaker.match(by_name[against[arm.policy], arm.condition], arm)
         for arm in arms
-        if arm.policy != merged.baseline and (merged.baseline, arm.condition) in by_name
+        if arm.policy != against[arm.policy] and (against[arm.policy], arm.condition) in by_name
     ]
     # The levels of axes are a family apart, or they would blunt the nominal comparison.
     swept = [match for match in matches if _is_varied(match)]
@@ -82,7 +83,7 @@ def analyse(
         *trial_findings(merged, arms),
         *(f for pair in zip(plain, comparisons, strict=False) for f in cautions(*pair)),
     ]
-    gates = _gates(arms, matches, merged.baseline, min_rate, margin)
+    gates = _gates(arms, matches, against, min_rate, margin)
     of_pipeline = (r for r in measured if isinstance(r, CheckResult) and r.environment)
     doubts = (*findings, *(finding for result in of_pipeline for finding in result.findings))
     discredited = any(finding.severity == "error" for finding in doubts)
@@ -119,13 +120,14 @@ def _results(
 def _gates(
     arms: list[Arm],
     matches: list[Match],
-    baseline: str,
+    against: Mapping[str, str],
     min_rate: float | None,
     margin: float | None,
 ) -> Iterator[Gate]:
     by_candidate = {(m.candidate.policy, m.candidate.condition): m for m in matches}
-    for arm in gated_arms(arms, baseline):
+    for arm in gated_arms(arms, set(against.values())):
         if min_rate is not None:
             yield rate_gate(arm, min_rate)
         if margin is not None:
-            yield margin_gate(arm, baseline, by_candidate.get((arm.policy, arm.condition)), margin)
+            match = by_candidate.get((arm.policy, arm.condition))
+            yield margin_gate(arm, against[arm.policy], match, margin)

@@ -33,6 +33,8 @@ def open_benchmark(source: str | object, args: Mapping[str, Any]) -> Benchmark:
     name, _, variant = source.partition(":")
     if name in _BUILT_IN:
         return _open_built_in(name, variant or None, args)
+    if name == "lerobot":
+        raise InputError(f"{source} is a real arm, which only `robotrial real` may move.")
     plugins = entry_points(group=ENTRY_POINTS)
     if name in plugins.names:
         return _open(plugins[name].load(), name, variant or None, args)
