@@ -14,7 +14,7 @@ from robotrial.core.records import PolicyRecord
 DATA = DatasetRecord(name="demos", format="lerobot", revision="1", episodes=9)
 
 
-def study(successes, errors, identity="same"):
+def study(successes, errors, identity="same", frames=None):
     facts = {
         f"step {100 * (n + 1)}": {
             "identity": f"same{n}",
@@ -32,6 +32,7 @@ def study(successes, errors, identity="same"):
             record=PolicyRecord(name=name, **facts[name] | {"identity": f"{identity}{n}"}),
             dataset=DATA,
             horizon=1,
+            frames=frames and frames[n],
             mse=mse,
             figures={"mse": Figure(label="MSE", value=mse, interval=(0.9 * mse, 1.1 * mse))},
         )
@@ -59,6 +60,12 @@ def test_picking_the_lowest_loss_gives_up_success_when_training_collapses():
 def test_a_wobble_within_chance_is_not_called_unstable_but_a_jump_in_error_is():
     assert "unstable_training" not in codes(study([40, 43, 41, 42], [1, 1.1, 1, 1.05]))
     assert "MSE rose from 1 at" in message(study([40] * 4, [2, 1, 5, 1]), "unstable_training")
+
+
+def test_errors_on_other_frames_of_the_dataset_are_not_set_against_each_other():
+    summary = study([2, 9, 17, 25, 31, 40], [6, 5, 4, 9, 9, 9], frames=[100] * 3 + [900] * 3)
+    assert [len(each.points) for each in summary.agreement] == [3, 3]
+    assert "unstable_training" not in codes(summary)
 
 
 def test_four_checkpoints_are_too_few():

@@ -123,6 +123,7 @@ def test_a_late_gripper_is_caught_although_its_mse_is_lower(tmp_path):
     assert "not at all in 8 of 8" in message(idle, "gripper_timing")
     assert measured[0].tables["gripper"].row(0)[2:] == ("closes", 20, 25)
     assert alarms(punctual) == set()
+    assert punctual.figures["gripper_missed"].interval is None
 
 
 @pytest.mark.parametrize(("name", "events"), [("left_gripper", ["falls", "rises"]), ("z", [])])

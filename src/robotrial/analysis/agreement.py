@@ -89,11 +89,9 @@ def _simulation_against_real(found: Sequence[Setting]) -> Iterator[Agreement]:
 def _offline_against_trials(
     offline: Sequence[OfflineResult], found: Sequence[Setting]
 ) -> Iterator[Agreement]:
-    # Errors compare only on the same data, over the same horizon.
     alike: dict[object, list[OfflineResult]] = {}
     for each in offline:
-        data = each.dataset
-        alike.setdefault((data.revision, data.split, data.episodes, each.horizon), []).append(each)
+        alike.setdefault(each.terms, []).append(each)
     for setting in found:
         for group in alike.values():
             tried = [(e, result) for e in group if (result := setting.find(e.policy, e.record))]

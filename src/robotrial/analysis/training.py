@@ -34,7 +34,7 @@ def trainings(offline: Sequence[OfflineResult], found: Sequence[Setting]) -> tup
     measured = [
         _Measured(each.record, setting.find(each.policy, each.record) if setting else None, each)
         for each in offline
-        if (each.dataset, each.horizon) == (offline[0].dataset, offline[0].horizon)
+        if each.terms == offline[0].terms
     ]
     covered = {each.result.policy for each in measured if each.result}
     tried = setting.tried if setting else ()

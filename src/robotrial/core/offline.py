@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from typing import ClassVar, Literal
 
 from robotrial.core.dataset import DatasetRecord
@@ -23,7 +24,7 @@ class Figure(Record):
     label: str
     value: float
     interval: tuple[float, float] | None = None
-    """95%, from resampling whole episodes. None if there are too few."""
+    """95%, from resampling whole episodes. None if there are too few, or all give the same."""
     better: Literal["lower", "higher"] = "lower"
 
 
@@ -136,3 +137,10 @@ class OfflineResult(LayerResult):
     imagined: dict[str, Imagined] = {}
     references: dict[str, float] = {}
     """What some of `figures` are read against: the recording's own, or copying the last frame's."""
+
+    @property
+    def terms(self) -> Hashable:
+        """Equal where two results scored the same numbers, so that their errors compare."""
+        data, frames = self.dataset, (self.frames or 0) + self.policy_errors
+        names = tuple(each.name for each in self.dimensions)
+        return data.revision, data.split, data.episodes, frames, self.horizon, names

@@ -125,7 +125,8 @@ class Tally:
             return None
         interval = ratio_interval(*self.columns(name))
         if interval is not None:
-            interval = max(interval[0], bounds[0]), min(interval[1], bounds[1])
+            low, high = max(interval[0], bounds[0]), min(interval[1], bounds[1])
+            interval = (low, high) if low < high else None  # equal episodes are no certainty
         return Figure(label=label, value=value, interval=interval, better=better)
 
 

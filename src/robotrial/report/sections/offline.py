@@ -12,6 +12,7 @@ from robotrial.report.blocks import Block, Details, Section
 from robotrial.report.sections import offline_plots
 from robotrial.report.table import Cell, Table, by_policy, tabulate
 from robotrial.report.wording import percent
+from robotrial.stats.resampling import FEWEST_EPISODES
 
 _DOUBTS = {
     "policy_errors": "fails at some frames",
@@ -47,8 +48,7 @@ def section(summary: Summary) -> Section | None:
         return None
     groups: dict[object, list[OfflineResult]] = {}
     for each in summary.offline:
-        terms = (each.dataset, each.horizon, (each.frames or 0) + each.policy_errors)
-        groups.setdefault(terms, []).append(each)
+        groups.setdefault(each.terms, []).append(each)
     opening = (
         "Offline error measures fit to recorded actions, and cannot show that a policy does the "
         "task: only rollouts can."
@@ -133,7 +133,7 @@ def _errors(results: Sequence[OfflineResult]) -> Table:
     parts = [f"{key.title()} {first.segments[key].share:.0%}" for key in _parts(first)]
     split = f" ({first.dataset.split})" if first.dataset.split else ""
     episodes = counted(first.episodes or 0, "episode")
-    if not first.figures["mse"].interval:
+    if (first.episodes or 0) < FEWEST_EPISODES:
         intervals = f"With {episodes}, there are too few for an interval."
     elif (first.episodes or 0) < _FEW_EPISODES:
         intervals = (
