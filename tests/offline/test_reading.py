@@ -90,3 +90,26 @@ def test_a_refusal_speaks_of_the_dataset(paths):
         with pytest.raises(InputError, match="dataset") as refusal:
             score(paths, policy)
         assert "env" not in str(refusal.value)
+
+
+HEAVY = """
+import weakref
+
+HELD = weakref.WeakSet()
+
+class Heavy:
+    def __init__(self):
+        assert not HELD, "two copies do not fit"
+        HELD.add(self)
+        self.itself = self
+
+    def act(self, observation):
+        return observation.state
+"""
+
+
+def test_one_copy_of_a_policy_is_freed_before_the_next_is_loaded(paths, tmp_path, monkeypatch):
+    (tmp_path / "heavy_policy.py").write_text(HEAVY)
+    monkeypatch.syspath_prepend(tmp_path)
+    [result] = score(paths, PolicyEntry(policy="heavy_policy:Heavy", mapping=SWAP))
+    assert "normalised MSE" in message(result, "dataset_in_policy_terms")

@@ -99,7 +99,7 @@ def _try(
     except NeedsEnvironment:
         raise
     except InputError as error:
-        return error
+        return InputError(str(error))  # its traceback would keep the model in memory
     scale = Scale.of(np.concatenate([tables(each)[0] for each in episodes]))
     weight = scale.weight if scale.varies.any() else np.ones_like(scale.weight)
     errors: _Errors = {}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Container, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -56,6 +57,8 @@ class _Bench:
     def load(self, reading: Reading) -> OpenLoop:
         if self._held is None or self._held[0] is not reading.entry:
             self.close()
+            if not reading.entry.live:
+                gc.collect()  # two models may not fit, and cycles keep the last one alive
             loop = OpenLoop(reading.entry, reading.dataset, self._timeout)
             self._held = reading.entry, self._stack.enter_context(loop)
         return self._held[1]
