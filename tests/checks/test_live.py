@@ -232,6 +232,11 @@ def test_zeros_are_found_although_they_lie_near_the_range_of_the_starts(load):
     assert set(judge(load(PUSHT), np.zeros_like, lambda s: s[:, :2])) == {"state_all_zeros"}
 
 
+def test_a_sensor_that_reads_zero_is_found_although_zero_is_in_its_range(load):
+    found = judge(load(BRIDGE), lambda states: states * [1, 1, 1, 1, 1, 1, 0])
+    assert "starts elsewhere than the dataset's in s6" in found["state_unlike_dataset"].message
+
+
 def test_a_live_state_of_another_size_is_a_warning(load):
     data = load(PUSHT)
     checked = examine(data, Recall(data), playback(data, state=lambda state: state[:2]))

@@ -140,7 +140,9 @@ def _check_likeness(notes: Notes, name: str, pair: _Comparison, paired: bool) ->
     camera, picture = pair.camera, pair.picture(_AS_IT_IS)
     ours, theirs = pair.live[camera][0].shape[:2], pair.recorded[0].shape[:2]
     evidence = f"Live and recorded starts differ by {pair.plain.least:.1f} of 255 grey levels"
-    if pair.plain.least > 1.5 * pair.alike or (paired and pair.plain.least > _CODEC):
+    if pair.plain.least > 1.5 * pair.alike or (
+        paired and ours == theirs and pair.plain.least > _CODEC
+    ):
         evidence = f"The live {camera} camera does not look like the dataset's. {evidence}."
         fix = "No flip, crop or other camera explains it. Compare the scene, light and camera pose."
         notes.found(name, "image_unlike_dataset", "warning", evidence, fix, picture)

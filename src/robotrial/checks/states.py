@@ -96,6 +96,13 @@ def check_states(notes: Notes, states: States, harmful: bool) -> None:
         )
         fix = "No change of order, sign or unit explains it. Compare the origins and start poses."
         notes.found(LIVE_STATE, "state_unlike_dataset", "warning", evidence, fix)
+    elif len(odd := np.flatnonzero(left & (states.paired | ~states.live.any(axis=0)))):
+        evidence = (
+            f"The live state starts elsewhere than the dataset's in {named(states.names, odd)}: "
+            f"{_example(states, int(odd[misfit[odd].argmax()]), states.starts)} at its starts."
+        )
+        fix = "Look for a sensor that is not read, a reversed gripper, or another start pose."
+        notes.found(LIVE_STATE, "state_unlike_dataset", "warning", evidence, fix)
     elif not reported:
         notes.passed(
             LIVE_STATE, f"At {len(states.live)} starts it lies in or near the dataset's range."

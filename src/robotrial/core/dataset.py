@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Annotated, Protocol
 
 import numpy as np
@@ -43,6 +44,8 @@ class DatasetEntry(Record):
     @model_validator(mode="before")
     @classmethod
     def _from_short_form(cls, value: object) -> object:
+        if isinstance(value, Mapping) and isinstance(value.get("dataset"), Path):
+            return {**value, "dataset": str(value["dataset"])}
         return value if isinstance(value, Mapping | cls) else {"dataset": str(value)}
 
 

@@ -48,7 +48,9 @@ def _verdict(results: Sequence[CheckResult]) -> str:
 
 def _counts(results: Sequence[CheckResult]) -> Table:
     def count(result: CheckResult, outcome: str) -> Cell:
-        number = sum(check.outcome == outcome for check in result.checks)
+        number = sum(finding.severity == outcome for finding in result.findings)
+        if outcome in ("pass", "skipped"):
+            number = sum(check.outcome == outcome for check in result.checks)
         return Cell(str(number), tone=outcome if number and outcome in _ALARMS else "")
 
     header = (Cell("Subject"), *map(Cell, _COLUMNS))
