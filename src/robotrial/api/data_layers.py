@@ -19,6 +19,7 @@ from robotrial.rollout.apart import call_apart
 from robotrial.rollout.crew import _visible_device
 from robotrial.rollout.open_loop import NeedsEnvironment
 from robotrial.rollout.own_code import refuse_clashing_imports
+from robotrial.store import read_manifest
 from robotrial.store.layers import put_results, read_results
 
 
@@ -62,7 +63,12 @@ def add_layers(folder: Path, study: Study, checked: list[Measured], progress: bo
     try:
         with OfflineProgress(progress) as watcher:
             measured = run_offline(
-                *data, seed=study.seed, timeout=study.timeout, stored=stored, watcher=watcher
+                *data,
+                seed=study.seed,
+                timeout=study.timeout,
+                stored=stored,
+                watcher=watcher,
+                trials=read_manifest(folder),
             )
     except NeedsEnvironment:  # the checks have said so, and the report shows the layer as missing
         return

@@ -9,7 +9,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 
-from robotrial.checks import terms
 from robotrial.checks.actions import ACTIONS, check_actions
 from robotrial.checks.fit import Fit
 from robotrial.checks.live import Sides, check_live, mapped_states, state_names, thinned
@@ -26,11 +25,9 @@ from robotrial.core.records import PolicyRecord
 from robotrial.core.study import PolicyEntry
 from robotrial.policies.loading import load_model
 from robotrial.rollout.open_loop import NeedsEnvironment, OpenLoop
-from robotrial.transforms import Mapping, build_mapping, default_preset
+from robotrial.transforms import Mapping, build_mapping, default_preset, terms
 
 _EVERYTHING = "policy"
-_CLEARLY = 1.5
-"""How much lower an error has to be to show which terms the dataset is in."""
 
 
 @dataclass(frozen=True)
@@ -103,9 +100,9 @@ class Examiner:
             if raw is None:
                 raise
             return raw
-        if raw is None or _CLEARLY * found.error < raw.error:
+        if raw is None or terms.CLEARLY * found.error < raw.error:
             return found
-        if _CLEARLY * raw.error < found.error or raw.notes.alarms <= found.notes.alarms:
+        if terms.CLEARLY * raw.error < found.error or raw.notes.alarms <= found.notes.alarms:
             return raw
         return found
 

@@ -24,6 +24,7 @@ from robotrial.rollout.footage import Footage, Viewer, Walk
 from robotrial.rollout.loop import Episode
 from robotrial.rollout.session import Submit, shape_problem
 from robotrial.rollout.trace import Trace
+from robotrial.transforms.terms import changes_actions
 
 Spare = Callable[[str, Condition, Start], tuple[Environment, Scene]]
 _Real = Callable[[Observation, Array, Sequence[int]], list[Observation]]
@@ -84,7 +85,7 @@ def intervene(episode: Episode, trial: Trial, traits: Traits, scene: Scene, spar
     """
     if "predict" not in traits.abilities:
         return
-    if traits.observes and episode.mapping.changes_actions:
+    if traits.observes and changes_actions(episode.mapping.steps):
         raise InputError(
             f"{trial.policy!r} remembers the executed actions, which it is told in the "
             "environment's terms, and its mapping changes actions. To probe it, convert them "

@@ -51,10 +51,6 @@ class Mapping:
     chain: tuple[tuple[Transform, Spec], ...] = ()
     """Each transform with the spec on its environment's side."""
 
-    @property
-    def changes_actions(self) -> bool:
-        return any(type(transform).action is not Transform.action for transform, _ in self.chain)
-
     def source_cameras(self, names: Iterable[str]) -> tuple[str, ...]:
         """The environment's cameras behind the policy's names for them."""
         cameras = tuple(names)
@@ -106,11 +102,11 @@ def build_mapping(declared: Sequence[JsonValue], spec: Spec) -> Mapping:
     chain = []
     action_steps = None
     for entry in declared:
-        preset = _expand(entry)
+        preset = expand(entry)
         action_steps = preset.action_steps or action_steps
         for step in preset.steps:
             try:
-                transform = _parse(step)
+                transform = parse_step(step)
                 chain.append((transform, spec))
                 spec = transform.spec(spec)
             except InputError as error:
@@ -121,7 +117,7 @@ def build_mapping(declared: Sequence[JsonValue], spec: Spec) -> Mapping:
     return Mapping(spec, tuple(steps), action_steps, tuple(chain))
 
 
-def _expand(entry: JsonValue) -> Preset:
+def expand(entry: JsonValue) -> Preset:
     if not isinstance(entry, str):
         return Preset((entry,))
     if entry in TRANSFORMS:
@@ -131,7 +127,7 @@ def _expand(entry: JsonValue) -> Preset:
     return PRESETS[entry]
 
 
-def _parse(step: JsonValue) -> Transform:
+def parse_step(step: JsonValue) -> Transform:
     if not isinstance(step, dict) or len(step) != 1:
         raise InputError("A step is a preset's name or one transform, such as `resize: 224`.")
     [(name, options)] = step.items()

@@ -16,7 +16,7 @@ from pydantic import JsonValue
 from robotrial.core.dataset import Dataset, Episode
 from robotrial.core.errors import InputError
 from robotrial.core.spec import Layout, Spec
-from robotrial.transforms.mapping import _expand, _parse, build_mapping
+from robotrial.transforms.mapping import build_mapping, expand, parse_step
 
 CLEARLY = 1.5
 """How much lower an error has to be to show which terms the dataset is in."""
@@ -31,9 +31,9 @@ def _name(step: JsonValue) -> str:
 
 def expanded(declared: Sequence[JsonValue]) -> tuple[JsonValue, ...]:
     """With presets written out. Raises `InputError` for a step that would fit no spec."""
-    steps = tuple(step for entry in declared for step in _expand(entry).steps)
+    steps = tuple(step for entry in declared for step in expand(entry).steps)
     for step in steps:
-        _parse(step)
+        parse_step(step)
     return steps
 
 

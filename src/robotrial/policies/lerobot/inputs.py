@@ -127,9 +127,14 @@ class Inputs:
         if size != sum(self.vectors.values()):
             wanted = ", then ".join(f"{key} ({count})" for key, count in self.vectors.items())
             parts = ", ".join(f"{p.name} ({p.size})" for p in (layout.parts if layout else ()))
+            objects = (
+                " Object state comes with `--env-arg state=objects`, or for a dataset with "
+                f"`state: [{', '.join(self.vectors)}]`."
+            )
             raise InputError(
                 f"The checkpoint takes {wanted}, but the state has {size} numbers"
                 f"{parts and ': ' + parts}. Choose them with `state` in the policy's mapping."
+                + (objects if "observation.environment_state" in self.vectors else "")
             )
 
 
