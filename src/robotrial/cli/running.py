@@ -69,6 +69,7 @@ def run(
     threads: shared.Threads = None,
     timeout: Annotated[float | None, option("For one policy call. Default: 60.", "SECONDS")] = None,
     shard: Annotated[str | None, option("Run part I of N. I counts from 1.", "I/N")] = None,
+    ray: Annotated[str | None, option("Run on this Ray cluster.", "HOST:PORT")] = None,
     markdown: shared.Markdown = None,
     as_json: shared.Json = False,
 ) -> None:
@@ -109,6 +110,7 @@ def run(
             timeout=timeout,
             out=out,
             shard=shard,
+            ray=ray,
         )
     except KeyboardInterrupt:
         print("Interrupted. Finished trials are kept; the same command resumes.", file=sys.stderr)

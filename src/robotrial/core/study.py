@@ -133,6 +133,7 @@ class Study(Record):
     timeout: Annotated[Amount, Field(gt=0)] = 60.0
     out: Path | None = None
     shard: str | None = None
+    ray: str | None = None
 
     @property
     def starts(self) -> int:
@@ -153,6 +154,17 @@ class Study(Record):
     @classmethod
     def _check_shard(cls, text: str | None) -> str | None:
         return None if text is None else str(parse_shard(text))
+
+    @field_validator("ray")
+    @classmethod
+    def _check_address(cls, address: str | None) -> str | None:
+        """Ray takes some other words as orders to start a cluster, or to look for one."""
+        parts = re.fullmatch(r"(?:[\w.-]+|\[[0-9a-fA-F:]+\]):([0-9]{1,5})", address or "")
+        if address is not None and not (parts and 0 < int(parts[1]) < 2**16):
+            raise InputError(
+                f"`ray` is the HOST:PORT of a running cluster's head, not {address[:80]!r}."
+            )
+        return address
 
     @field_validator("failure_classes")
     @classmethod
@@ -203,8 +215,12 @@ class Study(Record):
                 "Leave out one of the two.",
             ),
             (
-                self.real is not None and self.shard is not None,
-                "Trials on a real robot cannot be split into shards.",
+                self.real is not None and bool(self.shard or self.ray),
+                "Trials on a real robot run at one console. Leave out `shard` and `ray`.",
+            ),
+            (
+                self.ray is not None and bool(self.devices),
+                "On a cluster, Ray hands out the GPUs. Give `copies` in place of `devices`.",
             ),
             (
                 not self.axes and (bool(self.paraphrases) or not self.expert_control),

@@ -14,12 +14,14 @@ from robotrial.core.records import Finding, PolicyRecord
 from robotrial.core.spec import Spec
 from robotrial.core.study import PolicyEntry, Study
 from robotrial.core.words import counted
-from robotrial.policies.loading import is_built_in, load_model
+from robotrial.policies.loading import load_model
 from robotrial.rollout.clock import delay_steps
-from robotrial.rollout.crew import Crew, without_object
+from robotrial.rollout.crew import Crew, is_loaded_by_us, without_object
 from robotrial.rollout.hosts import Host, LiveHost, ProcessHost, answer_live
+from robotrial.rollout.own_code import carried_entry
 from robotrial.rollout.player import Player, stamp_of
 from robotrial.rollout.process import Process
+from robotrial.rollout.terms import file_facts
 from robotrial.rollout.vetting import Vetting, check_spec, vet
 from robotrial.transforms import Mapping, build_mapping, default_preset
 
@@ -46,13 +48,9 @@ def cast(study: Study, crew: Crew, spec: Spec, *, scored: bool) -> list[Role]:
             roles.append(_Audition(study, crew, spec, entry, scored).role())
         except (PolicyFault, RigFault) as fault:
             raise InputError(f"{entry.name!r} failed before the first trial. {fault}") from None
-    if (study.copies or study.devices) and not any(map(_is_loaded_by_us, study.policies)):
+    if (study.copies or study.devices) and not any(map(is_loaded_by_us, study.policies)):
         raise InputError("`copies` and `devices` place models that robotrial loads; none is here.")
     return roles
-
-
-def _is_loaded_by_us(entry: PolicyEntry) -> bool:
-    return not entry.live and not is_built_in(entry) and "://" not in entry.policy
 
 
 class _Audition:
@@ -63,6 +61,8 @@ class _Audition:
         if entry.mapping is None and isinstance(study.env, str) and not entry.live:
             preset = default_preset(study.env, entry.policy)
             entry = entry.model_copy(update={"mapping": (preset,) if preset else ()})
+        self._source = entry.policy
+        entry = carried_entry(entry) if crew.cluster else entry
         self._study, self._crew, self._spec, self._entry = study, crew, spec, entry
         self._mapping: Mapping = build_mapping(entry.mapping or (), spec)
         self._renderer: str | None = None
@@ -84,27 +84,40 @@ class _Audition:
 
     def _loaded_role(self) -> Role:
         study, crew, entry = self._study, self._crew, self._entry
-        devices = study.devices if _is_loaded_by_us(entry) else ()
-        process = crew.start(devices[0]) if devices else crew.workers[-1]
+        cluster = crew.cluster if is_loaded_by_us(entry) else None
+        devices = study.devices if is_loaded_by_us(entry) else ()
+        process = crew.start(*devices[:1]) if devices or cluster else crew.workers[-1]
         before = process.call("footprint")
         traits: Traits = process.call("load", entry, self._spec)
         probes = self._probes(traits)
         vetting: Vetting = process.call("vet", entry, self._mapping.spec, probes, self._scored)
         heavy = process.call("footprint").is_heavy_since(before)
-        copies = len(devices) or self._copies(heavy or (traits.batches and vetting.stateless))
+        on_gpus = cluster.copies if cluster else len(devices)
+        copies = on_gpus or self._copies(heavy or (traits.batches and vetting.stateless))
+        if cluster:
+            self._require_our_weights(process, vetting)
+            if not copies:
+                process.kill()
         player = self._player(traits, vetting, copies)
         if copies and process in crew.workers:  # it has the model, so it stays on as the host
             crew.workers[-1] = crew.start_worker()
         starts = [partial(crew.start, device) for device in devices or [None] * (copies or 0)]
         loaded: list[Process | None] = [process, *[None] * len(starts)]
-        hosts = tuple(map(partial(ProcessHost, player), starts, loaded))
+        hosts = tuple(map(partial(ProcessHost, player, remote=cluster is not None), starts, loaded))
         return self._role(player, vetting, hosts, None if traits.remote else study.threads)
+
+    def _require_our_weights(self, process: Process, vetting: Vetting) -> None:
+        """Where this machine has the files too, they are the ones that the user means."""
+        checkpoint = self._entry.checkpoint
+        places = [checkpoint] if checkpoint else []
+        places += [f for f in vetting.identity.files if checkpoint not in (f, *f.parents)]
+        process.call("require_files", places, file_facts(places))
 
     def _copies(self, share: bool) -> int | None:
         """A small model is fastest inside each worker, where a call costs no round trip."""
         workers = len(self._crew.workers)
         wanted = self._study.copies or (1 if share else workers)
-        return wanted if wanted < workers and _is_loaded_by_us(self._entry) else None
+        return wanted if wanted < workers and is_loaded_by_us(self._entry) else None
 
     def _probes(self, traits: Traits) -> list[Observation]:
         if traits.spec is not None:
@@ -159,6 +172,7 @@ class _Audition:
         lengths = [steps for steps in (entry.action_steps, vetting.chunk_steps) if steps]
         record = vetting.identity.record.model_copy(
             update={
+                "source": vetting.identity.record.source if self._entry.live else self._source,
                 "privileged": traits.privileged,
                 "cameras": _first(traits.cameras, tuple(self._mapping.spec.cameras)),
                 "action_steps": min(lengths, default=None),

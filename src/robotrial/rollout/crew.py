@@ -4,19 +4,26 @@ from __future__ import annotations
 
 import os
 import pickle
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import cloudpickle
 
-from robotrial.core.errors import InputError
+from robotrial.core.errors import InputError, missing_extra
 from robotrial.core.spec import Spec
 from robotrial.core.study import PolicyEntry, Study
+from robotrial.policies.loading import is_built_in
+from robotrial.rollout.own_code import carried_study
 from robotrial.rollout.player import Player
-from robotrial.rollout.process import Process
+from robotrial.rollout.process import GRACE_SECONDS, Child, Process
+from robotrial.rollout.terms import Terms
+
+if TYPE_CHECKING:
+    from robotrial.rollout.cluster import Cluster
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 _MOST_DEFAULT_WORKERS = 8
-_GRACE_SECONDS = 2.0
 
 
 def default_workers() -> int:
@@ -29,14 +36,36 @@ def without_object(entry: PolicyEntry) -> PolicyEntry:
     return entry.model_copy(update={"policy": "live", "args": {}}) if entry.live else entry
 
 
+def is_loaded_by_us(entry: PolicyEntry) -> bool:
+    return not entry.live and not is_built_in(entry) and "://" not in entry.policy
+
+
+@contextmanager
+def open_crew(study: Study) -> Iterator[Crew]:
+    """On this machine, or on the study's cluster."""
+    if study.ray is None:
+        with Crew(study, study.workers or default_workers()) as crew:
+            yield crew
+        return
+    try:
+        from robotrial.rollout.cluster import Cluster, connect
+    except ImportError as error:
+        raise missing_extra("ray", error) from None
+    with connect(study.ray):
+        cluster = Cluster(study, models=sum(map(is_loaded_by_us, study.policies)))
+        with Crew(carried_study(study), cluster.workers, cluster) as crew:
+            yield crew
+
+
 class Crew:
     """Starts processes, tells each what the others know, and leaves none behind."""
 
-    def __init__(self, study: Study, workers: int) -> None:
+    def __init__(self, study: Study, workers: int, cluster: Cluster | None = None) -> None:
+        self.cluster = cluster
         self._study = study
         self._briefing = _pickled(study)
         self._enrolment: tuple[str, tuple[object, ...]] | None = None
-        self._several = workers > 1
+        self._several = workers > 1 or cluster is not None
         self._started: list[Process] = []
         self.workers = [self.start_worker() for _ in range(workers)]
 
@@ -45,31 +74,36 @@ class Crew:
 
     def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
         for process in self._started:
-            process.connection.close()
+            process.hang_up()
         for process in self._started:
-            process.close(grace=0.2 if error else _GRACE_SECONDS)
+            process.close(grace=0.2 if error else GRACE_SECONDS)
 
     def start_worker(self) -> Process:
-        worker = self.start()
+        worker = self.start(simulator=True)
         worker.send(("prepare", ()))
         return worker
 
-    def start(self, device: str | None = None) -> Process:
+    def start(self, device: str | None = None, *, simulator: bool = False) -> Process:
         # The thread count changes a model's last digits, so it never follows the worker count.
         environment = dict.fromkeys(_THREAD_VARIABLES, str(self._study.threads))
         if self._several:  # software rendering would take every core, for the same pixels
             environment["LP_NUM_THREADS"] = os.environ.get("LP_NUM_THREADS", "0")
         if device is not None:
             environment["CUDA_VISIBLE_DEVICES"] = _visible_device(device)
-        process = Process(environment, self._study.timeout)
-        self._started = [*(each for each in self._started if each.alive), process]
+        process: Process
+        if self.cluster:
+            process = self.cluster.start(environment, simulator=simulator)
+        else:
+            process = Child(environment, self._study.timeout)
+        # A remote one has a thread to wait for, even when it has ended.
+        self._started = [*(each for each in self._started if each.alive or self.cluster), process]
         process.send(self._briefing)
         if self._enrolment:
             process.send(self._enrolment)
         return process
 
-    def enrol(self, players: Sequence[Player], spec: Spec) -> None:
-        self._enrolment = ("enrol", (players, spec))
+    def enrol(self, players: Sequence[Player], spec: Spec, terms: Terms | None = None) -> None:
+        self._enrolment = ("enrol", (players, spec, terms))
         for process in self._started:
             process.send(self._enrolment)
 

@@ -42,6 +42,8 @@ class Dispatcher:
         self._tasks = tasks
         self._ledger = ledger
         self._idle = list(crew.workers)
+        self._joining: list[Process] = []
+        """Workers that wait for room on a cluster. The run goes on without them."""
         self._busy: dict[Process, Attempt] = {}
         self._played: dict[Process, list[str]] = {}
         """Each worker's tasks, the latest last."""
@@ -50,7 +52,7 @@ class Dispatcher:
         """Until the ledger has no more trials, or has seen enough."""
         checked = monotonic()
         self._assign()
-        while self._busy and not self._ledger.decided:
+        while (self._busy or not self._idle) and not self._ledger.decided:
             hosts = [host.process for host in self._hosts if host.process]
             processes = {process.connection: process for process in (*hosts, *self._busy)}
             for connection in wait(processes, POLL_SECONDS):
@@ -61,24 +63,49 @@ class Dispatcher:
                 for process in processes.values():
                     if self._in_use(process) and (fault := process.check(waited)):
                         self._handle(process, fault)
+                self._admit(waited)
             for host in self._hosts:
                 host.work()
         for worker in self._busy:
             worker.kill()
 
     def _in_use(self, process: Process) -> bool:
-        return process in self._busy or any(host.process is process for host in self._hosts)
+        hosts = (host for host in self._hosts if host.process is process)
+        return process in self._busy or any(process.placed or host.trials for host in hosts)
 
     def _assign(self) -> None:
-        while self._idle and (attempt := self._ledger.next_attempt(self._costs(self._idle[-1]))):
-            worker = self._idle.pop()
-            if not worker.alive:
-                self._played.pop(worker, None)
-                worker = self._crew.start_worker()
+        while (worker := self._next_worker()) and (
+            attempt := self._ledger.next_attempt(self._costs(worker))
+        ):
+            self._idle.pop()
             task = attempt.trial.task
             self._played[worker] = [*(t for t in self._played.get(worker, ()) if t != task), task]
             self._busy[worker] = attempt
             worker.send(("play", (attempt,)))
+
+    def _next_worker(self) -> Process | None:
+        """The last idle one, once the dead are replaced and the unplaced set aside."""
+        while self._idle:
+            if not self._idle[-1].alive:
+                dead = self._idle.pop()
+                # A node that refused to start a worker would refuse the next one too.
+                if not dead.placed and isinstance(refusal := dead.receive(), InputError):
+                    raise refusal
+                self._played.pop(dead, None)
+                self._idle.append(self._crew.start_worker())
+            if self._idle[-1].placed:
+                return self._idle[-1]
+            self._joining.append(self._idle.pop())
+        return None
+
+    def _admit(self, waited: float) -> None:
+        """Take in the workers that have found a node, or lost it."""
+        if settled := [each for each in self._joining if each.placed or not each.alive]:
+            self._joining = [each for each in self._joining if each not in settled]
+            self._idle += settled
+            self._assign()
+        elif not (self._busy or self._idle):
+            self._joining[0].check(waited)
 
     def _costs(self, worker: Process) -> Callable[[Trial], float]:
         """Building a task takes time and memory, so a worker keeps to those that it has."""
@@ -109,7 +136,8 @@ class Dispatcher:
                 host.finish(message)
         elif isinstance(message, Request):
             hosts = self._roles[self._busy[process].trial.policy].hosts
-            host = min(hosts, key=lambda each: (message.trial not in each.trials, len(each.trials)))
+            its_own = next((each for each in hosts if message.trial in each.trials), None)
+            host = its_own or min(hosts, key=lambda each: (not each.ready(), len(each.trials)))
             host.put(message, process)
         else:
             assert isinstance(message, Outcome | RobotrialError)

@@ -33,6 +33,10 @@ class Host:
         self._begun: set[Hashable] = set()
         self._lost: set[Hashable] = set()
 
+    def ready(self) -> bool:
+        """Whether a new trial may be sent here without waiting for room on a cluster."""
+        return True
+
     def put(self, request: Request, worker: Process) -> None:
         self.trials[request.trial] = worker
         self._asked_at[request.trial] = perf_counter()
@@ -79,10 +83,19 @@ class Host:
 class ProcessHost(Host):
     """A process that dies is replaced when it is next needed."""
 
-    def __init__(self, player: Player, start: Callable[[], Process], process: Process | None):
+    def __init__(
+        self, player: Player, start: Callable[[], Process], process: Process | None, *, remote: bool
+    ) -> None:
         super().__init__(player)
         self.process = process
-        self._start_process = start
+        self._start_process, self._remote = start, remote
+
+    def ready(self) -> bool:
+        """Asking starts a remote one, since only then does it show whether there is room."""
+        if not self._remote:
+            return True
+        self.process = self.process or self._start_process()
+        return self.process.placed
 
     def fail(self, fault: RobotrialError) -> None:
         if self.process is not None:

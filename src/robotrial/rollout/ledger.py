@@ -17,10 +17,12 @@ from robotrial.core.events import Event, Noted, RigFaulted, StoppedEarly, Verdic
 from robotrial.core.records import Finding, PolicyRecord
 from robotrial.core.spec import Image
 from robotrial.core.trial import Trial
+from robotrial.rollout.process import NODE_LOST
 from robotrial.rollout.scoring import Attempt, Outcome
 from robotrial.store import RunWriter
 
 ATTEMPTS = 3
+_LOST_NODES = 10
 _FAULTS_IN_A_ROW = 5
 _FIRST_TRIALS = 5
 _LOOK_AHEAD = 64
@@ -66,7 +68,8 @@ class Ledger:
         self._uncounted: deque[Trial] = deque()
         self._finished: dict[int, _Counted] = {}
         self._first: dict[str, list[tuple[Trial, _Counted]]] = defaultdict(list)
-        self._faults: dict[int, int] = defaultdict(int)
+        self._faults: dict[int, list[bool]] = defaultdict(list)
+        """For each fault of a trial, whether it was the loss of a node."""
         self._failing: set[int] = set()
         self._known_bad: set[int] = set()
         self._noted: set[Finding] = set()
@@ -108,13 +111,16 @@ class Ledger:
 
     def record_fault(self, attempt: Attempt, error: str) -> None:
         trial = attempt.trial
-        self._faults[trial.id] += 1
-        gave_up = self._faults[trial.id] >= ATTEMPTS
+        # A lost node ends all its trials at once, and may take a retry too before it is missed.
+        lost, faults = NODE_LOST in error, self._faults[trial.id]
+        faults.append(lost)
+        gave_up = faults.count(lost) >= (_LOST_NODES if lost else ATTEMPTS)
         self._writer.log(
             RigFaulted(trial=trial.id, attempt=attempt.number, error=error, gave_up=gave_up)
         )
         # A start that broke the rig before says nothing about the rig now.
-        self._failing |= {trial.id} - self._known_bad
+        if gave_up or not lost:
+            self._failing |= {trial.id} - self._known_bad
         if len(self._failing) >= _FAULTS_IN_A_ROW:
             raise RunStopped(
                 f"The rig failed on {_FAULTS_IN_A_ROW} trials in a row. The last cause: {error}\n"

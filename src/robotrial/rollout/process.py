@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import json
 import os
+import pickle
 import signal
 import subprocess
 import sys
 import tempfile
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import suppress
-from multiprocessing.connection import Pipe
+from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,8 @@ from robotrial.core.errors import PolicyFault, RigFault
 from robotrial.rollout import pulse
 
 POLL_SECONDS = 0.1
+GRACE_SECONDS = 2.0
+NODE_LOST = "A node of the cluster was lost"
 
 # Not multiprocessing: its spawn runs the caller's script again, and its fork breaks CUDA and EGL.
 _BOOT = (
@@ -26,8 +30,65 @@ _BOOT = (
 )
 
 
-class Process:
-    """Runs a `Worker`. The pipe is private to the two of them: nothing else can connect to it."""
+class Process(ABC):
+    """Runs a `Worker`, on this machine or another."""
+
+    connection: Connection
+    """Is ready when `receive` would not wait."""
+    pulse: pulse.Pulse
+    placed = True
+    """False while it waits for room on a cluster."""
+
+    def send(self, message: object) -> None:
+        self.send_pickled(pickle.dumps(message))
+
+    def receive(self) -> Any:
+        """The next message or, if the process has died, the fault."""
+        return pickle.loads(self.receive_pickled())
+
+    def wait(self) -> PolicyFault | RigFault | None:
+        """Until there is a message. Returns the fault if it dies or hangs first."""
+        while not self.connection.poll(POLL_SECONDS):
+            if fault := self.check(POLL_SECONDS):
+                return fault
+        return None
+
+    def call(self, method: str, *args: object) -> Any:
+        """Run one of the worker's methods, and wait for its result."""
+        self.send((method, args))
+        reply = self.wait() or self.receive()
+        if isinstance(reply, BaseException):
+            raise reply
+        return reply
+
+    @property
+    @abstractmethod
+    def alive(self) -> bool: ...
+
+    @abstractmethod
+    def send_pickled(self, message: bytes) -> None: ...
+
+    @abstractmethod
+    def receive_pickled(self) -> bytes: ...
+
+    @abstractmethod
+    def check(self, waited: float) -> PolicyFault | RigFault | None:
+        """Kill the process if it hangs. Returns the fault if it is gone."""
+
+    @abstractmethod
+    def hang_up(self) -> None:
+        """Tell it to end, without waiting."""
+
+    @abstractmethod
+    def close(self, grace: float) -> None:
+        """Give it `grace` seconds to release its devices and connections."""
+
+    @abstractmethod
+    def kill(self) -> None: ...
+
+
+class Child(Process):
+    """On this machine. The pipe is private to the two of them: nothing else can connect to it."""
 
     def __init__(self, environment: Mapping[str, str], timeout: float) -> None:
         self.connection, theirs = Pipe()
@@ -47,19 +108,17 @@ class Process:
                 start_new_session=True,  # Ctrl-C is ours to handle, and must not fail a trial
             )
 
-    def send(self, message: object) -> None:
+    def send_pickled(self, message: bytes) -> None:
         with suppress(OSError):  # a dead process is found by `receive` or `check`
-            self.connection.send(message)
+            self.connection.send_bytes(message)
 
-    def receive(self) -> Any:
-        """The next message or, if the process has died, the fault."""
+    def receive_pickled(self) -> bytes:
         try:
-            return self.connection.recv()
+            return self.connection.recv_bytes()
         except (EOFError, OSError):
-            return self._death()
+            return pickle.dumps(self._death())
 
     def check(self, waited: float) -> PolicyFault | RigFault | None:
-        """Kill the process if it hangs. Returns the fault if it is gone."""
         if self._child.poll() is not None:
             return None if self.connection.poll() else self._death()
         beats, phase = self.pulse.beats, self.pulse.phase
@@ -74,24 +133,15 @@ class Process:
             return PolicyFault(no_answer(patience))
         return RigFault(f"The simulator or a server was stuck for {patience:g} s.")
 
-    def call(self, method: str, *args: object) -> Any:
-        """Run one of the worker's methods, and wait for its result."""
-        self.send((method, args))
-        while not self.connection.poll(POLL_SECONDS):
-            if fault := self.check(POLL_SECONDS):
-                raise fault
-        reply = self.receive()
-        if isinstance(reply, BaseException):
-            raise reply
-        return reply
-
     @property
     def alive(self) -> bool:
         return self._child.poll() is None
 
-    def close(self, grace: float) -> None:
-        """Give it `grace` seconds to release its devices and connections."""
+    def hang_up(self) -> None:
         self.connection.close()
+
+    def close(self, grace: float) -> None:
+        self.hang_up()
         with suppress(subprocess.TimeoutExpired):
             self._child.wait(grace)
         self.kill()

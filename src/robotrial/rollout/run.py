@@ -17,14 +17,14 @@ from robotrial.core.axes import AxisChecks, AxisEntry
 from robotrial.core.errors import InputError, RigFault, RunStopped
 from robotrial.core.events import Noted, Started
 from robotrial.core.randomness import globals_restored
-from robotrial.core.records import Finding, PolicyRecord, Stopping
+from robotrial.core.records import Finding, PolicyRecord, Provenance, Stopping
 from robotrial.core.seeds import digest
 from robotrial.core.study import Shard, Study, parse_shard
 from robotrial.core.trial import Condition, Trial
 from robotrial.rollout import futures
 from robotrial.rollout.casting import Role, cast
 from robotrial.rollout.control import cast_control
-from robotrial.rollout.crew import Crew, default_workers
+from robotrial.rollout.crew import Crew, open_crew
 from robotrial.rollout.dispatch import Dispatcher
 from robotrial.rollout.ledger import Ledger, Listeners, StopRule
 from robotrial.rollout.own_code import hash_object, hash_rule, refuse_clashing_imports
@@ -32,6 +32,7 @@ from robotrial.rollout.plan import conditions_of, make_plan, trials_of
 from robotrial.rollout.provenance import gather_provenance
 from robotrial.rollout.survey import Survey
 from robotrial.rollout.sweep import CHECKS_FILE, Sweep, check_axes, check_inputs, never_reaches
+from robotrial.rollout.terms import Terms, simulator_facts
 from robotrial.store import Manifest, RunWriter, paths, read_evidence, shards
 
 _SMOKE_TEST_TRIALS = 10
@@ -59,8 +60,9 @@ def run_study(
         stack.enter_context(globals_restored())
         # A named folder is locked at once, before a second copy of a large model is loaded.
         writer = stack.enter_context(RunWriter(out)) if out else None
-        crew = stack.enter_context(Crew(study, study.workers or default_workers()))
+        crew = stack.enter_context(open_crew(study))
         survey = survey_environment(crew)
+        simulator = _check_simulator(study, crew, survey) if crew.cluster else None
         study = _resolve(study, survey)
         tasks = [task.name for task in survey.tasks]
         sweep = check_axes(crew, tasks) if study.axes else None
@@ -73,8 +75,10 @@ def run_study(
         roles = cast(study, crew, survey.spec, scored=True)
         checks = _check_policies(crew, sweep, roles) if sweep else None
         roles += [cast_control(study, crew, survey.spec)] if control else []
-        crew.enrol([role.player for role in roles], survey.spec)
-        manifest = _manifest(study, survey, roles, levels, len(crew.workers))
+        identities = {role.record.name: role.record.identity for role in roles}
+        terms = None if simulator is None else Terms(simulator, identities)
+        crew.enrol([role.player for role in roles], survey.spec, terms)
+        manifest = _manifest(study, survey, roles, levels, _provenance(crew, survey, roles))
         writer = writer or stack.enter_context(RunWriter(_default_folder(manifest, shard)))
         if shard:
             _check_part(shards.Part(writer.folder, shard, manifest))
@@ -107,6 +111,27 @@ def survey_environment(crew: Crew) -> Survey:
     except RigFault as fault:
         raise InputError(f"The environment could not be started. {fault}") from None
     return survey
+
+
+def _check_simulator(study: Study, crew: Crew, survey: Survey) -> dict[str, str]:
+    """A node's simulator must be this machine's, as far as this one has it. Returns the node's."""
+    ours = simulator_facts(study, survey.protocol.simulator_versions or ())
+    try:
+        return dict(crew.workers[0].call("require_simulator", ours, "here"))
+    except RigFault as fault:
+        raise InputError(f"The environment could not be started. {fault}") from None
+
+
+def _provenance(crew: Crew, survey: Survey, roles: Sequence[Role]) -> Provenance:
+    renderer = next(filter(None, (survey.renderer, *(role.renderer for role in roles))), None)
+    if crew.cluster is None:
+        return gather_provenance(renderer, len(crew.workers))
+    # The packages and GPU that matter are those of a node with a model.
+    hosts = (host.process for role in roles for host in role.hosts if host.process)
+    provenance: Provenance = next(hosts, crew.workers[0]).call(
+        "provenance", renderer, len(crew.workers)
+    )
+    return provenance
 
 
 def _resolve(study: Study, survey: Survey) -> Study:
@@ -162,7 +187,11 @@ def _store_checks(writer: RunWriter, sweep: Sweep, checks: AxisChecks) -> None:
 
 
 def _manifest(
-    study: Study, survey: Survey, roles: Sequence[Role], levels: Sequence[Condition], workers: int
+    study: Study,
+    survey: Survey,
+    roles: Sequence[Role],
+    levels: Sequence[Condition],
+    provenance: Provenance,
 ) -> Manifest:
     stopping = None
     if study.stop_early:
@@ -173,7 +202,6 @@ def _manifest(
             baseline=study.baseline or study.policies[0].name,
             budget=study.starts * len(survey.tasks),
         )
-    renderers = [survey.renderer, *(role.renderer for role in roles)]
     protocol = survey.protocol
     if not isinstance(study.env, str):
         whole = digest(protocol.environment_hash, hash_object(study.env))
@@ -184,7 +212,7 @@ def _manifest(
         policies=tuple(_with_frames(index, role.record) for index, role in enumerate(roles)),
         conditions=(*conditions_of(study), *levels),
         stopping=stopping,
-        provenance=gather_provenance(next(filter(None, renderers), None), workers),
+        provenance=provenance,
     )
 
 
@@ -236,7 +264,8 @@ def _with_frames(index: int, record: PolicyRecord) -> PolicyRecord:
 
 def _default_folder(manifest: Manifest, shard: Shard | None) -> Path:
     """Named after all that decides the results, so the same command resumes and no other does."""
-    facts = manifest.deciding_facts() | {"shard": shard and shard.count}
+    facts = manifest.deciding_facts()
+    facts["shard"] = shard.count if shard else None
     if len(manifest.policies) > 1 and facts["trials"] * len(facts["tasks"]) > _SMOKE_TEST_TRIALS:
         # A comparison asked for again with more trials then meets its first folder, which refuses.
         del facts["trials"]

@@ -7,10 +7,12 @@ import pickle
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property, partial
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
 from robotrial.axes.selection import Selection, select
@@ -18,6 +20,7 @@ from robotrial.core.axes import InputCheck, LevelCheck
 from robotrial.core.errors import InputError, RigFault, RobotrialError
 from robotrial.core.inference import Answer, Request, Traits
 from robotrial.core.policy import Observation
+from robotrial.core.records import Provenance
 from robotrial.core.spec import Image, Spec
 from robotrial.core.steps import Steps
 from robotrial.core.study import PolicyEntry, Study
@@ -25,7 +28,7 @@ from robotrial.core.trial import Condition, Trial
 from robotrial.core.user_code import explain
 from robotrial.envs import open_benchmark
 from robotrial.physics.opengl import choose_backend, current_renderer
-from robotrial.policies.identity import announced_identity
+from robotrial.policies.identity import announced_identity, identify
 from robotrial.policies.loading import is_built_in, load_model
 from robotrial.policies.model import Model
 from robotrial.rollout import fitting
@@ -33,10 +36,12 @@ from robotrial.rollout.carryover import Answerer, guarded
 from robotrial.rollout.footprint import Footprint, measure_footprint
 from robotrial.rollout.manipulation import Inspector
 from robotrial.rollout.player import Player, stamp_of
+from robotrial.rollout.provenance import gather_provenance
 from robotrial.rollout.pulse import Phase, Pulse
 from robotrial.rollout.scoring import Attempt, Outcome
 from robotrial.rollout.stage import Stage
 from robotrial.rollout.survey import Survey, survey
+from robotrial.rollout.terms import Terms, file_facts, require_alike, simulator_facts
 from robotrial.rollout.vetting import PROBES, Vetting, vet
 from robotrial.transforms import build_mapping
 
@@ -53,6 +58,8 @@ class Worker:
         self._answerers: dict[str, Answerer] = {}
         self._players: dict[str, Player] = {}
         self._spec: Spec | None = None
+        self._terms: Terms | None = None
+        self._simulator_checked = False
 
     @cached_property
     def _stage(self) -> Stage:
@@ -115,12 +122,28 @@ class Worker:
     def footprint(self) -> Footprint:
         return measure_footprint()
 
-    def enrol(self, players: Sequence[Player], spec: Spec) -> None:
-        """Models are loaded when first needed."""
+    def provenance(self, renderer: str | None, workers: int) -> Provenance:
+        return gather_provenance(renderer, workers)
+
+    def require_files(self, places: Sequence[Path], callers: Mapping[str, str]) -> None:
+        self._loading()
+        require_alike(callers, file_facts(places), "here")
+
+    def require_simulator(self, expected: Mapping[str, str], where: str) -> dict[str, str]:
+        """Returns all the facts of this machine's simulator."""
+        facts = simulator_facts(self._study, self._stage.benchmark.packages)
+        require_alike(expected, facts, where)
+        return facts
+
+    def enrol(self, players: Sequence[Player], spec: Spec, terms: Terms | None) -> None:
+        """Models are loaded when first needed. Only a cluster has `terms`."""
         self._players = {player.entry.name: player for player in players}
-        self._spec = spec
+        self._spec, self._terms = spec, terms
 
     def play(self, attempt: Attempt) -> Outcome:
+        if self._terms and not self._simulator_checked:
+            self.require_simulator(self._terms.simulator, "on another node")
+            self._simulator_checked = True
         player = self._players[attempt.trial.policy]
         submit = self._ask_host if player.copies else partial(_ask_here, self._answerer(player))
         try:
@@ -153,13 +176,27 @@ class Worker:
     def _answerer(self, player: Player) -> Answerer:
         name, spec = player.entry.name, self._spec
         assert spec is not None
-        if name not in self._models:
+        if name not in self._models and self._terms:
+            player = self._load_on_node(player, spec, self._terms.identities[name])
+        elif name not in self._models:
             self._load_again(player, partial(self.load, player.entry, spec))
         if name not in self._answerers:
             answer = partial(self._answer, self._models[name])
             reload = partial(self._load_again, player, partial(self._reload, name))
             self._answerers[name] = guarded(name, player.precaution, answer, reload)
         return self._answerers[name]
+
+    def _load_on_node(self, player: Player, spec: Spec, expected: str | None) -> Player:
+        """Files have other times on another machine, so the first load goes by their content."""
+        entry = player.entry
+        self.load(entry, spec)
+        identity = identify(entry, self._models[entry.name])
+        if identity.record.identity != expected:
+            raise InputError(
+                f"The code, weights or server of {entry.name!r} differ from those that the run "
+                "began with. Make them the same on every machine."
+            )
+        return replace(player, stamp=stamp_of(identity.files))
 
     def _reload(self, name: str) -> None:
         self._pulse.beat(Phase.LOADING)
