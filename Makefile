@@ -28,12 +28,18 @@ test-sims: MORE_TESTS := tests/physics $(wildcard tests/envs/test_tabletop*.py)
 test-sims test-peers test-libero test-lerobot: test-%: .venvs/%/.ready
 	OMP_NUM_THREADS=1 .venvs/$*/bin/pytest -q tests/integration/$* $(MORE_TESTS)
 
-bench: .venv/.dev .venvs/sims/.ready
+bench: .venv/.dev .venvs/sims/.ready .venvs/lerobot/.ready
 	$(BIN)/python -m compileall -q src
 	.venvs/sims/bin/python benchmarks/closed_loop.py metaworld
 	$(BIN)/python benchmarks/closed_loop.py tabletop memory startup
 	$(BIN)/python benchmarks/report_scale.py
 	$(BIN)/python benchmarks/serve_overhead.py
+	.venvs/lerobot/bin/python benchmarks/offline_reading.py
+	$(BIN)/python benchmarks/axes.py steps
+	$(BIN)/python benchmarks/axes.py sweep
+	$(BIN)/python benchmarks/world_probe.py
+	$(BIN)/python benchmarks/real_loop.py
+	$(BIN)/python benchmarks/writer_rate.py
 	$(BIN)/python benchmarks/sequential.py
 	$(BIN)/python benchmarks/progress_savings.py
 
@@ -48,7 +54,7 @@ bench: .venv/.dev .venvs/sims/.ready
 
 # Each of these pins MuJoCo, NumPy or Python in a way that the others cannot live with.
 sims := -e ".[test,metaworld,fetch,pusht,aloha,robosuite,hdf5,zarr]"
-peers := -e ".[test,serve]" vla-eval openpi-client openpi-server msgpack-numpy
+peers := -e ".[test,serve,ray]" vla-eval openpi-client openpi-server msgpack-numpy
 libero := -e ".[test,serve,libero]"
 lerobot := -e ".[test,serve,real,pusht,lerobot]" \
 	"lerobot[dataset,diffusion,smolvla,fastwam,lingbot-va,feetech]"

@@ -1,5 +1,6 @@
 import polars as pl
 import pytest
+from running import cli
 
 import robotrial
 from robotrial.api.layers import publish, results_folder
@@ -8,7 +9,6 @@ from robotrial.core.dataset import DatasetRecord
 from robotrial.core.layers import Measured
 from robotrial.core.records import Finding
 from robotrial.store.layers import put_results, read_results
-from running import cli
 
 DATA = DatasetRecord(name="demos", format="lerobot", revision="1", episodes=2)
 FAULT = Finding(code="planted", severity="error", message="<b>A fault.</b>")

@@ -16,7 +16,7 @@ from robotrial.core.records import Finding
 from robotrial.core.study import Study
 from robotrial.offline import run_offline
 from robotrial.rollout.apart import call_apart
-from robotrial.rollout.crew import _visible_device
+from robotrial.rollout.crew import visible_device
 from robotrial.rollout.open_loop import NeedsEnvironment
 from robotrial.rollout.own_code import refuse_clashing_imports
 from robotrial.store import read_manifest
@@ -50,7 +50,7 @@ def _quick_checks(study: Study) -> list[Measured]:
     call = partial(run_checks, *inputs, study.tasks, quick=True, timeout=study.timeout)
     if any(entry.live for entry in study.policies):
         return call()
-    gpu = {"CUDA_VISIBLE_DEVICES": _visible_device(study.devices[0])} if study.devices else {}
+    gpu = {"CUDA_VISIBLE_DEVICES": visible_device(study.devices[0])} if study.devices else {}
     return call_apart("The checks before the run", call, gpu)
 
 

@@ -16,6 +16,7 @@ from robotrial.api.sources import (
     with_shards_joined,
 )
 from robotrial.core.errors import InputError, unknown
+from robotrial.core.real import BLIND
 from robotrial.core.seeds import digest
 from robotrial.core.summary import Summary
 from robotrial.core.trial import NOMINAL
@@ -96,6 +97,8 @@ def _report(
         analysis = analysed()
     if (must_compare or film) and not analysis.summary.comparisons:
         found = ", ".join(dict.fromkeys(result.policy for result in analysis.summary.results))
+        if found == BLIND:
+            raise InputError("These trials are still blind. When done, use `robotrial unblind`.")
         raise InputError(
             f"{'Comparing' if must_compare else '--film'} needs two policies under the same "
             f"condition; found: {found}. Add a source, or for a sheet say where the policies are "

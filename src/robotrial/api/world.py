@@ -34,7 +34,7 @@ from robotrial.world.subject import Bench, open_bench, open_subject
 
 _TRIALS = 24
 """For each condition, over all tasks together."""
-_NOT_FOR_PROBES = ("stop_early", "real", "dataset", "test_dataset", "horizon")
+_NOT_FOR_PROBES = ("stop_early", "real", "dataset", "test_dataset", "horizon", "shard", "ray")
 _NOT_A_WORLD_MODEL = (
     "is a world action model: that needs a `predict(observation, seed)` method which returns "
     "Prediction(actions, Future(…)). See docs/world.md, or use `robotrial run`."

@@ -89,7 +89,7 @@ class Crew:
         if self._several:  # software rendering would take every core, for the same pixels
             environment["LP_NUM_THREADS"] = os.environ.get("LP_NUM_THREADS", "0")
         if device is not None:
-            environment["CUDA_VISIBLE_DEVICES"] = _visible_device(device)
+            environment["CUDA_VISIBLE_DEVICES"] = visible_device(device)
         process: Process
         if self.cluster:
             process = self.cluster.start(environment, simulator=simulator)
@@ -108,7 +108,7 @@ class Crew:
             process.send(self._enrolment)
 
 
-def _visible_device(device: str) -> str:
+def visible_device(device: str) -> str:
     """Numbers count within the GPUs that this process may see, as they do in PyTorch."""
     number = device.removeprefix("cuda:")
     if not number.isdecimal():
