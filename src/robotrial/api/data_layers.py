@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from robotrial.api.layers import publish, results_folder
-from robotrial.api.offline import OfflineProgress
+from robotrial.api.progress import OfflineProgress
 from robotrial.checks import run_checks
 from robotrial.core.checks import CheckResult
 from robotrial.core.errors import CheckFailed, InputError

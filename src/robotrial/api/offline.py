@@ -4,26 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from pathlib import Path
-from time import monotonic
 from typing import Any
 
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
-
 from robotrial.api.layers import publish, results_folder
+from robotrial.api.progress import OfflineProgress
 from robotrial.api.study_file import assemble_study
 from robotrial.core.dataset import DatasetEntry
 from robotrial.core.errors import InputError
 from robotrial.core.study import Study
 from robotrial.core.summary import Summary
 from robotrial.offline import run_offline
-from robotrial.report.wording import printable
 from robotrial.store import is_run_folder
 from robotrial.store.layers import read_results
 from robotrial.store.manifest import read_manifest
 
 _MOST_SAMPLES = 64
-_SECONDS_BETWEEN_LINES = 30
 
 _Named = DatasetEntry | Mapping[str, Any] | Path | str | None
 
@@ -91,45 +86,6 @@ def offline(
             watcher=watcher,
         )
     return publish(folder, measured)
-
-
-class OfflineProgress:
-    """On standard error: a bar in a terminal or notebook, a few lines in a log."""
-
-    def __init__(self, shown: bool) -> None:
-        self._console = Console(stderr=True, quiet=not shown, markup=False, highlight=False)
-        self._animated = shown and (self._console.is_terminal or self._console.is_jupyter)
-        columns = (BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(compact=True))
-        self._bar = Progress(
-            TextColumn("{task.description}", markup=False),
-            *columns,
-            console=self._console,
-            transient=True,
-            refresh_per_second=4,
-            disable=not self._animated,
-        )
-        self._task = self._bar.add_task("Reading the dataset", total=None)
-        self._last_line = monotonic()
-
-    def __enter__(self) -> OfflineProgress:
-        self._bar.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._animated:
-            self._bar.stop()
-
-    def begin(self, policy: str, frames: int) -> None:
-        self._console.print(f"Scoring {printable(policy)} on {frames:,} frames", soft_wrap=True)
-        self._bar.reset(self._task, total=frames, description=printable(policy)[:40])
-
-    def advance(self, frames: int) -> None:
-        self._bar.advance(self._task, frames)
-        if self._bar.finished:
-            self._bar.update(self._task, description="Asking again at a sample")
-        elif not self._animated and monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
-            self._last_line = monotonic()
-            self._console.print(self._bar.make_tasks_table(self._bar.tasks))
 
 
 def _check_count(name: str, value: int | None, most: int | None) -> None:

@@ -1,10 +1,11 @@
-"""Progress of a run, on standard error: bars in a terminal or notebook, a few lines in a log."""
+"""Progress, on standard error: bars in a terminal or notebook, a few lines in a log."""
 
 from __future__ import annotations
 
 from datetime import timedelta
 from pathlib import Path
 from time import monotonic
+from typing import TypeVar
 
 import polars as pl
 from rich.console import Console
@@ -24,10 +25,10 @@ from robotrial.store import read_manifest
 
 _SECONDS_BETWEEN_LINES = 30
 
+D = TypeVar("D", bound="_Display")
 
-class RunProgress:
-    """Shows no running score: in finish order it would flatter, and it would invite peeking."""
 
+class _Display:
     def __init__(self, shown: bool) -> None:
         self._console = Console(stderr=True, quiet=not shown, markup=False, highlight=False)
         self._animated = shown and (self._console.is_terminal or self._console.is_jupyter)
@@ -43,17 +44,30 @@ class RunProgress:
             speed_estimate_period=600,
             disable=not self._animated,
         )
-        self._checking = self._bars.add_task("Checking the set-up", total=None)
-        self._bar_of: dict[str, TaskID] = {}
         self._last_line = monotonic()
 
-    def __enter__(self) -> RunProgress:
+    def __enter__(self: D) -> D:
         self._bars.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         if self._animated:
             self._bars.stop()
+
+    def _line_is_due(self) -> bool:
+        """Where there is no bar to animate."""
+        if due := not self._animated and monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
+            self._last_line = monotonic()
+        return due
+
+
+class RunProgress(_Display):
+    """Shows no running score: in finish order it would flatter, and it would invite peeking."""
+
+    def __init__(self, shown: bool) -> None:
+        super().__init__(shown)
+        self._checking = self._bars.add_task("Checking the set-up", total=None)
+        self._bar_of: dict[str, TaskID] = {}
 
     def begin(self, folder: Path, trials: pl.DataFrame) -> None:
         self._bars.remove_task(self._checking)
@@ -73,9 +87,25 @@ class RunProgress:
 
     def on_trial(self, trial: Trial, success: bool | None) -> None:
         self._bars.advance(self._bar_of[trial.policy])
-        if not self._animated and monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
-            self._last_line = monotonic()
+        if self._line_is_due():
             done = sum(task.completed for task in self._bars.tasks)
             total = sum(task.total or 0 for task in self._bars.tasks)
             left = max(task.time_remaining or 0 for task in self._bars.tasks)
             self._console.print(f"{done:,.0f} of {total:,.0f} trials, {timedelta(0, left)} left")
+
+
+class OfflineProgress(_Display):
+    def __init__(self, shown: bool) -> None:
+        super().__init__(shown)
+        self._task = self._bars.add_task("Reading the dataset", total=None)
+
+    def begin(self, policy: str, frames: int) -> None:
+        self._console.print(f"Scoring {printable(policy)} on {frames:,} frames", soft_wrap=True)
+        self._bars.reset(self._task, total=frames, description=printable(policy)[:40])
+
+    def advance(self, frames: int) -> None:
+        self._bars.advance(self._task, frames)
+        if self._bars.finished:
+            self._bars.update(self._task, description="Asking again at a sample")
+        elif self._line_is_due():
+            self._console.print(self._bars.make_tasks_table(self._bars.tasks))

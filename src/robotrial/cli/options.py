@@ -33,6 +33,14 @@ Axes = Annotated[Texts, option("An axis, a family, all, or a pair A*B. May be re
 Dataset = Annotated[str | None, option("Demonstrations: a file, folder or hub id.", "DATA")]
 TestDataset = Annotated[str | None, option("Held-out demonstrations.", "DATA")]
 Horizon = Annotated[int | None, option("Steps of each chunk to score offline.", "N")]
+Copies = Annotated[int | None, option("Copies of each model. Default: by size.", "N")]
+Env = Annotated[str | None, option(ENV_HELP, "NAME")]
+MaxSteps = Annotated[int | None, option("The step limit. Default: the task's.", "N")]
+RunFolder = Annotated[Path | None, option("The run folder. Default: under runs/.", "DIR")]
+Seed = Annotated[int | None, option("Decides the starts. Default: 0.", "N")]
+Timeout = Annotated[float | None, option("For one policy call. Default: 60.", "SECONDS")]
+Video = Annotated[str | None, option("Which trials to film.", "sample|all|none")]
+Workers = Annotated[int | None, option("Simulator processes. Default: one a core.", "N")]
 Devices = Annotated[str | None, option("GPUs to put a copy of the model on each of.", "0,1")]
 
 

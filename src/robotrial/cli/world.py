@@ -13,7 +13,7 @@ from robotrial.cli.output import check_outputs, finish
 
 def world(
     study: Annotated[Path | None, typer.Argument(help="A YAML study. Flags override it.")] = None,
-    env: Annotated[str | None, option(shared.ENV_HELP, "NAME")] = None,
+    env: shared.Env = None,
     policy: Annotated[
         Texts, option("FILE.py:NAME, reference:dreamer, … May be repeated.", "[NAME=]POLICY")
     ] = None,
@@ -23,8 +23,8 @@ def world(
     ] = None,
     camera: Annotated[str | None, option("Where to look. Default: the first.", "NAME")] = None,
     axis: Annotated[Texts, option("Cross the treatments with it, or set levels.", "AXIS")] = None,
-    seed: Annotated[int | None, option("Decides the starts. Default: 0.", "N")] = None,
-    out: Annotated[Path | None, option("The run folder. Default: under runs/.", "DIR")] = None,
+    seed: shared.Seed = None,
+    out: shared.RunFolder = None,
     task: shared.Tasks = None,
     env_arg: shared.EnvArgs = None,
     policy_arg: shared.PolicyArgs = None,
@@ -32,13 +32,13 @@ def world(
     identity: shared.Identity = None,
     mapping: shared.Mapping = None,
     action_steps: shared.ActionSteps = None,
-    max_steps: Annotated[int | None, option("The step limit. Default: the task's.", "N")] = None,
-    video: Annotated[str | None, option("Which trials to film.", "sample|all|none")] = None,
-    workers: Annotated[int | None, option("Simulator processes. Default: one a core.", "N")] = None,
-    copies: Annotated[int | None, option("Copies of each model. Default: by size.", "N")] = None,
+    max_steps: shared.MaxSteps = None,
+    video: shared.Video = None,
+    workers: shared.Workers = None,
+    copies: shared.Copies = None,
     devices: shared.Devices = None,
     threads: shared.Threads = None,
-    timeout: Annotated[float | None, option("For one policy call. Default: 60.", "SECONDS")] = None,
+    timeout: shared.Timeout = None,
     markdown: shared.Markdown = None,
     as_json: shared.Json = False,
 ) -> None:

@@ -5,8 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-import numpy as np
-
 from robotrial.core.environment import Start
 from robotrial.core.seeds import derive_seed
 
@@ -50,10 +48,6 @@ class Condition:
     def level_of(self, axis: str) -> float | str | None:
         """None if that axis is left as it is."""
         return next((each.level for each in self.parts or (self,) if each.axis == axis), None)
-
-    def random_stream(self, start: Start) -> np.random.Generator:
-        """Randomness of its own, so that drawing from it moves neither start nor policy."""
-        return np.random.default_rng(derive_seed("condition", self.name, start.seed))
 
 
 NOMINAL = Condition("nominal")

@@ -26,7 +26,7 @@ from robotrial.offline.tally import Scored, Tally, spread
 from robotrial.offline.yardstick import Yardstick
 from robotrial.policies.members import method
 from robotrial.rollout.open_loop import OpenLoop, usable_rows
-from robotrial.transforms.base import Transform
+from robotrial.transforms.terms import changes_actions
 
 _SAMPLED_EPISODES = (5, 20)
 _SAMPLED_FRAMES = 4000
@@ -121,7 +121,7 @@ class Examination:
     def _likelihood(self) -> Likelihood | None:
         if (log_prob := method(self._loop.model.policy, "log_prob")) is None:
             return None
-        if any(type(step).action is not Transform.action for step, _ in self._loop.mapping.chain):
+        if changes_actions(self._loop.mapping.steps):
             why = "Its mapping changes actions, so the recorded ones are not in its terms."
             self._script.lacks("no_nll", "NLL", why)
             return None

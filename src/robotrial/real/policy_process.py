@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import signal
 import subprocess
@@ -12,18 +11,14 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from multiprocessing.connection import Pipe
-from pathlib import Path
 from time import perf_counter
 from typing import IO, Any
 
 from robotrial.core.errors import PolicyFault, RigFault, RobotrialError
 from robotrial.core.inference import Answer, Request
+from robotrial.rollout.process import boot_arguments
 
 _MOST_OUTPUT_BYTES = 1 << 20
-_BOOT = (
-    "import sys; del sys.path[0]; import json; sys.path[:] = json.loads(sys.argv.pop(1)); "
-    "from robotrial.real.policy_host import main; main()"
-)
 
 
 def take_output(file: IO[bytes]) -> bytes:
@@ -43,10 +38,13 @@ class PolicyProcess:
         self._connection, theirs = Pipe()
         self._output = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         limits = {f"{library}_NUM_THREADS": str(threads) for library in ("OMP", "MKL", "OPENBLAS")}
-        path = json.dumps([*map(str, sys.path), str(Path.cwd())])
         with theirs:
             self._child = subprocess.Popen(
-                [sys.executable, "-u", "-c", _BOOT, path, str(theirs.fileno())],
+                [
+                    sys.executable,
+                    "-u",
+                    *boot_arguments("robotrial.real.policy_host", theirs.fileno()),
+                ],
                 env=os.environ | limits,
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import pickle
 import signal
@@ -11,20 +10,15 @@ import sys
 import threading
 from collections.abc import Callable, Mapping
 from multiprocessing.connection import Connection, Pipe
-from pathlib import Path
 from typing import TypeVar, cast
 
 import cloudpickle
 
 from robotrial.core.errors import InputError, RobotrialError
 from robotrial.physics.opengl import choose_backend
+from robotrial.rollout.process import boot_arguments
 
 T = TypeVar("T")
-
-_BOOT = (
-    "import sys; sys.path.pop(0); import json; sys.path[:] = json.loads(sys.argv.pop(1)); "
-    "from robotrial.rollout.apart import main; main()"
-)
 
 
 def call_apart(what: str, call: Callable[[], T], environment: Mapping[str, str]) -> T:
@@ -38,9 +32,8 @@ def call_apart(what: str, call: Callable[[], T], environment: Mapping[str, str])
         ) from None
     ours, theirs = Pipe()
     with theirs:
-        path = json.dumps([*map(str, sys.path), str(Path.cwd())])
         child = subprocess.Popen(
-            [sys.executable, "-c", _BOOT, path, str(theirs.fileno())],
+            [sys.executable, *boot_arguments("robotrial.rollout.apart", theirs.fileno())],
             env={**os.environ, **environment},
             pass_fds=[theirs.fileno()],
             stdin=subprocess.DEVNULL,

@@ -26,8 +26,14 @@ NODE_LOST = "A node of the cluster was lost"
 # Not multiprocessing: its spawn runs the caller's script again, and its fork breaks CUDA and EGL.
 _BOOT = (
     "import sys; sys.path.pop(0); import json; sys.path[:] = json.loads(sys.argv.pop(1)); "
-    "from robotrial.rollout.worker import main; main()"
+    "from {module} import main; main()"
 )
+
+
+def boot_arguments(module: str, *descriptors: int) -> list[str]:
+    """For a new Python that imports as this one does, and calls the module's `main`."""
+    path = json.dumps([*map(str, sys.path), str(Path.cwd())])
+    return ["-c", _BOOT.format(module=module), path, *map(str, descriptors)]
 
 
 class Process(ABC):
@@ -98,9 +104,8 @@ class Child(Process):
             shared.truncate(pulse.SIZE)
             self.pulse = pulse.Pulse(shared.fileno())
             descriptors = (theirs.fileno(), shared.fileno())
-            path = json.dumps([*map(str, sys.path), str(Path.cwd())])
             self._child = subprocess.Popen(
-                [sys.executable, "-c", _BOOT, path, *map(str, descriptors)],
+                [sys.executable, *boot_arguments("robotrial.rollout.worker", *descriptors)],
                 env={**os.environ, **environment},
                 pass_fds=descriptors,
                 stdin=subprocess.DEVNULL,

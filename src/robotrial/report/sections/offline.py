@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from robotrial.analysis.wording import listing
 from robotrial.core.offline import BASELINES, FAIR_BASELINES, Figure, OfflineResult
 from robotrial.core.summary import Summary
 from robotrial.core.words import counted
@@ -66,7 +67,7 @@ def _sentences(results: Sequence[OfflineResult]) -> Iterator[str]:
     alike: dict[tuple[str, bool], list[OfflineResult]] = {}
     for each in results:
         codes = {finding.code for finding in each.findings if finding.severity != "note"}
-        doubts = _listed([words for code, words in _DOUBTS.items() if code in codes])
+        doubts = listing((words for code, words in _DOUBTS.items() if code in codes), len(_DOUBTS))
         alike.setdefault((doubts, each.training is not None), []).append(each)
     for (doubts, held_out), group in alike.items():
         who, errors = _who(group, len(results)), sorted(each.mse for each in group)
@@ -85,15 +86,9 @@ def _who(group: Sequence[OfflineResult], total: int) -> str:
     names = [each.policy for each in group]
     if len(names) == 1:
         return names[0]
-    if len(names) <= _MOST_NAMED:
-        return f"Each of {_listed(names)}"
-    if len(names) == total:
+    if len(names) == total > _MOST_NAMED:
         return f"Each of the {total} policies"
-    return f"Each of {_listed([*names[: _MOST_NAMED - 1], f'{len(names) - _MOST_NAMED + 1} more'])}"
-
-
-def _listed(words: Sequence[str]) -> str:
-    return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
+    return f"Each of {listing(names, _MOST_NAMED)}"
 
 
 def _blocks(results: Sequence[OfflineResult]) -> Iterator[Block]:
