@@ -123,6 +123,17 @@ def test_a_frame_is_rendered_once_and_only_if_someone_sees_it(tmp_path, policy, 
         np.testing.assert_allclose(shades, range(11), atol=2.5)
 
 
+def test_the_size_of_the_video_sample_and_its_stride_can_be_chosen(tmp_path):
+    keys = {"max_steps": 10, "video": "sample", "video_sample": 9, "video_stride": 5}
+    run = study(tmp_path, toy("Counting"), trials=12, **keys)
+    videos = run.trials.filter("sampled")["video"]
+    assert len(videos) == run.trials["video"].count() == 9
+    with av.open(run.folder / videos[0]) as file:
+        shades = [frame.to_ndarray(format="rgb24").mean() for frame in file.decode(video=0)]
+        assert file.streams.video[0].average_rate == 2
+    np.testing.assert_allclose(shades, [0, 5, 10], atol=2.5)
+
+
 def test_the_action_is_stored_as_proposed_as_mapped_and_as_executed(tmp_path):
     def target(observation):
         return observation.state[2:] * 5

@@ -106,7 +106,7 @@ class Environment(Protocol):
 
     Optional methods: `raw()` for privileged policies, `film()` for a video frame other than the
     first camera's, `depth(camera)` in metres, `calibration(camera)`, `simulation()` for the axes
-    that edit a MuJoCo model, and `close()`.
+    that edit a MuJoCo model, and `close()`. Videos turn round the cameras named in `upside_down`.
     """
 
     @property

@@ -126,6 +126,8 @@ class Study(Record):
     stop_early: Literal["success", "progress"] | None = None
 
     video: Literal["sample", "all", "none"] = "sample"
+    video_sample: Count | None = None
+    video_stride: Count | None = None
     workers: Annotated[Count, Field(le=MOST_WORKERS)] | None = None
     copies: Count | None = None
     devices: Annotated[tuple[str, ...], Listed] = ()
@@ -225,6 +227,11 @@ class Study(Record):
             (
                 not self.axes and (bool(self.paraphrases) or not self.expert_control),
                 "`paraphrases` and `expert_control` go with `axes`, and this study has none.",
+            ),
+            (
+                self.video == "none" and bool(self.video_sample or self.video_stride),
+                "With `video: none` nothing is filmed. Leave out `video_sample` and "
+                "`video_stride`.",
             ),
             (
                 bool(self.devices) and self.copies is not None,

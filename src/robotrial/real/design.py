@@ -29,7 +29,7 @@ _INSTEAD = {
     "max_steps": "Set the time limit in `real.seconds`.",
     "axes": "List what a person sets up under `real.conditions`.",
     "failure_classes": "List the operator's choices under `real.failures`.",
-    "video": "Every trial is filmed.",
+    **dict.fromkeys(("video", "video_sample", "video_stride"), "Every trial is filmed."),
 }
 # These may differ from one day to the next without making it another study.
 _FREE_KEYS = {"cameras", "stale_after", "lost_after"}

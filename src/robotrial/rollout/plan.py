@@ -92,8 +92,10 @@ def _start_seeds(study: Study, tasks: Sequence[str], task: Array, index: Array) 
 def _video_sample(study: Study, blocks: int, arms: int) -> Array:
     sampled = np.zeros(blocks, dtype=bool)
     if study.video != "none":
-        among = min(blocks, _ALWAYS_REACHED_STARTS) if study.stop_early else blocks
-        count = min(among, int(np.clip(_SAMPLED_TRIALS // arms, *_SAMPLED_STARTS)))
+        wanted = study.video_sample or int(np.clip(_SAMPLED_TRIALS // arms, *_SAMPLED_STARTS))
+        # Under early stopping, a larger sample reaches further into the plan.
+        among = min(blocks, max(_ALWAYS_REACHED_STARTS, wanted)) if study.stop_early else blocks
+        count = min(among, wanted)
         draw = np.random.default_rng(derive_seed("video", study.seed))
         sampled[draw.choice(among, count, replace=False)] = True
     return sampled
@@ -113,7 +115,7 @@ def _paired_video_sample(
         if policy != CONTROL and condition is last[condition.axis]:
             sampled[draw[runs[task[draw], arm]][0], arm] = True
     filmed = np.array(sampled.any(axis=1))
-    filmed[draw[: _SAMPLED_STARTS[0]]] = True
+    filmed[draw[: study.video_sample or _SAMPLED_STARTS[0]]] = True
     sampled[:, : len(study.policies)] = filmed[:, None]  # the first arms are the nominal ones
     return sampled
 

@@ -28,7 +28,7 @@ def stored_study(folder: Path, env: object = None) -> Study:
     env = env or stored["env"]
     if env is None:
         raise InputError("This run's environment was a Python object. Pass it as `env`.")
-    keys = ("env_args", "tasks", "max_steps", "success", "run_on", "paraphrases")
+    keys = ("env_args", "tasks", "max_steps", "success", "run_on", "paraphrases", "video_stride")
     kept = {key: stored[key] for key in keys if key in stored}
     # In place of a live axis, so that the others' trials are filmed as they were in the run.
     axes = [entry if entry["axis"] else "all" for entry in stored.get("axes", ())]

@@ -29,13 +29,17 @@ def checked_frame(frame: Any, what: str) -> Image:
     return image
 
 
-def video_frame(env: Environment) -> Image:
-    """What a video shows of this moment."""
+def video_frame(env: Environment, drawn: dict[str, Image] | None = None) -> Image:
+    """What a video shows of this moment. If that is a camera's frame, it is added to `drawn`."""
     if hasattr(env, "film"):
         return checked_frame(env.film(), "film()")
     if not env.spec.cameras:
         raise InputError("This environment has no camera to film with.")
-    return checked_frame(env.render(next(iter(env.spec.cameras))), "render()")
+    camera = next(iter(env.spec.cameras))
+    frame = checked_frame(env.render(camera), "render()")
+    if drawn is not None:
+        drawn[camera] = frame
+    return frame[::-1, ::-1].copy() if camera in getattr(env, "upside_down", ()) else frame
 
 
 class WithViews:
@@ -85,7 +89,6 @@ class Senses:
         self._wanted = wanted
         self._cameras = mapping.source_cameras(wanted)
         self._depth_cameras = mapping.source_cameras(traits.depth)
-        self._video_camera = None if hasattr(env, "film") else next(iter(env.spec.cameras), None)
         self._past: deque[Observation] = deque(maxlen=traits.history)
         self._seen: list[tuple[Observation, Array | None]] = []
         self._frames: dict[str, Image] = {}
@@ -98,10 +101,7 @@ class Senses:
         self._state = np.array(self._env.state(), dtype=np.float64)
         self._frames = {}
         if self._video is not None and step % self._video.stride == 0:
-            frame = video_frame(self._env)
-            self._video.add(frame)
-            if self._video_camera is not None:
-                self._frames[self._video_camera] = frame
+            self._video.add(video_frame(self._env, self._frames))
         if self._traits.observes:
             last = None if executed is None else executed.copy()
             self._seen.append((copy.deepcopy(self._current()), last))

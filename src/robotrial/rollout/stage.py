@@ -32,7 +32,7 @@ from robotrial.rollout.survey import chosen_tasks
 from robotrial.rollout.trace import NEVER_ARRIVED, Trace
 from robotrial.rollout.wardrobe import Prepared, Wardrobe
 from robotrial.transforms import Mapping, build_mapping
-from robotrial.video import ASSUMED_HZ, Video
+from robotrial.video import Video, usual_stride
 
 
 class Stage:
@@ -46,6 +46,7 @@ class Stage:
         self.rig = self.wardrobe.rig
         self._spares = Wardrobe(study, benchmark, self._tasks)
         self._has_axes = bool(study.axes)
+        self._stride = study.video_stride
         self._calls_predict = calls_predict(study)
         self._mappings: dict[tuple[str, str], Mapping] = {}
         self._rules = Rules(
@@ -164,13 +165,8 @@ class Stage:
 
     def _video(self, env: Environment) -> Video:
         """A study with axes has a video for each, so these get half as many frames."""
-        if not self._has_axes:
-            return Video(env.spec.control_hz)
-        hz = env.spec.control_hz or ASSUMED_HZ
-        stride = 2 * Video(hz).stride
-        video = Video(hz / stride)
-        video.stride = stride
-        return video
+        hz = env.spec.control_hz
+        return Video(hz, self._stride or usual_stride(hz) * (2 if self._has_axes else 1))
 
     def _mapping(self, entry: PolicyEntry, task: str, spec: Spec) -> Mapping:
         if (entry.name, task) not in self._mappings:

@@ -16,13 +16,17 @@ ASSUMED_HZ = 20.0
 _MOST_FPS = 25
 
 
+def usual_stride(control_hz: float | None) -> int:
+    """Steps between frames. Rendering is the costly part, and the eye needs no more."""
+    return math.ceil((control_hz or ASSUMED_HZ) / _MOST_FPS)
+
+
 class Video:
     """Encodes frames as they come, and plays in real time: time t shows step t × hz."""
 
-    def __init__(self, control_hz: float | None) -> None:
+    def __init__(self, control_hz: float | None, stride: int | None = None) -> None:
         hz = control_hz or ASSUMED_HZ
-        self.stride = math.ceil(hz / _MOST_FPS)
-        """Steps between frames. Rendering is the costly part, and the eye needs no more."""
+        self.stride = stride or usual_stride(hz)
         self._fps = Fraction(hz / self.stride).limit_denominator(1000)
         self._buffer = io.BytesIO()
         self._stream: Any = None

@@ -9,7 +9,7 @@ import numpy as np
 from metaworld.env_dict import ALL_V3_ENVIRONMENTS
 
 from robotrial.core.environment import Scene, Start, Step
-from robotrial.core.spec import Array, Image, Layout, Part, Spec
+from robotrial.core.spec import Array, Layout, Part, Spec
 from robotrial.envs.metaworld.tasks import TASKS, Milestones
 from robotrial.envs.stability import require_stable
 from robotrial.envs.views import Views
@@ -33,6 +33,9 @@ _OBJECTS = (
 
 
 class MetaWorld(Views):
+    upside_down = tuple(camera for camera in CAMERAS if camera.startswith("corner"))
+    """Policies get these as they hang, but people do not."""
+
     def __init__(
         self,
         task: str,
@@ -95,12 +98,6 @@ class MetaWorld(Views):
 
     def raw(self) -> Array:
         return self._observation.copy()
-
-    def film(self) -> Image:
-        """The corner cameras hang upside down. Policies get them so, but people do not."""
-        camera = next(iter(self.spec.cameras))
-        frame = self.render(camera)
-        return frame[::-1, ::-1].copy() if camera.startswith("corner") else frame
 
     def close(self) -> None:
         super().close()
