@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from scipy.special import gammaincinv
+import scipy
 
 from robotrial import stats
 from robotrial.analysis.merge import Merged
@@ -78,8 +78,8 @@ def _ratio(part: float, whole: float) -> float | None:
 
 
 def _poisson_interval(count: int, hours: float) -> tuple[float, float]:
-    low = gammaincinv(count, 0.025) if count else 0.0
-    return float(low / hours), float(gammaincinv(count + 1, 0.975) / hours)
+    low = scipy.special.gammaincinv(count, 0.025) if count else 0.0
+    return float(low / hours), float(scipy.special.gammaincinv(count + 1, 0.975) / hours)
 
 
 def _tail(takes: Sequence[Take]) -> Tail | None:

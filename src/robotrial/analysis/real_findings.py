@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import combinations
 
-from scipy.special import bdtr
+import scipy
 
 from robotrial.analysis.wording import listing, percent, points
 from robotrial.core.real import RealResult
@@ -33,7 +33,7 @@ def _of_the_record(result: RealResult) -> Iterator[tuple[str, str]]:
         )
     pairs = list(combinations(sorted(result.conduct, key=lambda each: each.voids), 2))
     for few, many in pairs:
-        if 2 * len(pairs) * bdtr(few.voids, few.voids + many.voids, 0.5) < _ALPHA:
+        if 2 * len(pairs) * scipy.special.bdtr(few.voids, few.voids + many.voids, 0.5) < _ALPHA:
             yield (
                 "uneven_voids",
                 f"{many.policy} had {counted(many.voids, 'attempt')} voided, and {few.policy} "

@@ -3,6 +3,9 @@
 Rates are fractions. The baseline's arguments come first, and every contrast is candidate minus
 baseline. Intervals are (low, high), 95% and two-sided unless `confidence` says otherwise; for a
 one-sided limit pass `confidence=one_sided(0.95)`. Bad input raises ValueError.
+
+Write `import scipy`, then `scipy.special.NAME`: SciPy loads a subpackage at its first use, so a run
+neither waits for it nor holds it until the report.
 """
 
 from robotrial.stats._sequential import Decision, SequentialTest

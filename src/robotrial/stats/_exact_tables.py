@@ -10,8 +10,8 @@ from bisect import bisect_right
 from functools import lru_cache
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import gammaln, xlog1py, xlogy
 
 from robotrial.stats._shared import Floats
 
@@ -21,14 +21,16 @@ _GRID = 101
 
 def _log_choose(n: int, k: ArrayLike) -> Floats:
     """Minus infinity where k is outside 0 to n."""
-    k = np.asarray(k)
+    k, gammaln = np.asarray(k), scipy.special.gammaln
     return np.asarray(gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1))
 
 
 def binomial(n: int, rate: ArrayLike, most: int | None = None) -> Floats:
     """The chances of 0 to n successes (or to `most`, if that is fewer), along the last axis."""
     k, p = np.arange(min(n, most or n) + 1), np.asarray(rate)[..., None]
-    return np.asarray(np.exp(_log_choose(n, k) + xlogy(k, p) + xlog1py(n - k, -p)))
+    return np.asarray(
+        np.exp(_log_choose(n, k) + scipy.special.xlogy(k, p) + scipy.special.xlog1py(n - k, -p))
+    )
 
 
 def fisher(k0: int, n0: int, k1: int, n1: int) -> float:

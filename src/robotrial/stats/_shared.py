@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import ndtri
 
 Floats = NDArray[np.float64]
 Interval = tuple[float, float]
@@ -49,7 +49,7 @@ def tail(confidence: float) -> float:
 
 
 def critical_z(confidence: float) -> float:
-    return -float(ndtri(tail(confidence)))
+    return -float(scipy.special.ndtri(tail(confidence)))
 
 
 def check_counts(successes: float, trials: float) -> None:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.special import comb, ndtr, ndtri
 
 from robotrial.stats._shared import Floats, as_counts, check_probability, critical_z
 
@@ -36,10 +36,10 @@ def relabelling_test(
         mean = drawn * good / size
         variance = mean * (1 - good / size) * (size - drawn) / (size - 1)
         excess = abs(seen.sum() - mean.sum()) - 0.5
-        return min(1.0, 2 * float(ndtr(-excess / math.sqrt(variance.sum()))))
+        return min(1.0, 2 * float(scipy.special.ndtr(-excess / math.sqrt(variance.sum()))))
     mass = np.ones(1)
     for n, k, total in zip(drawn, good, size, strict=True):
-        hits = np.arange(n + 1)
+        hits, comb = np.arange(n + 1), scipy.special.comb
         mass = np.convolve(mass, comb(k, hits) * comb(total - k, n - hits) / comb(total, n))
     at = int(seen.sum())
     return min(1.0, 2 * float(min(mass[: at + 1].sum(), mass[at:].sum())))
@@ -62,8 +62,10 @@ def detectable_drop(
     hardness = shared + math.sqrt(1 - _LATENT_CORRELATION) * own
 
     def found(drop: float) -> bool:
-        solved = hardness[..., 1:] < ndtri(nominal - drop)
-        z = _weaker_z(hardness[..., 0] < ndtri(nominal), solved.sum(axis=2), solved.shape[2])
+        solved = hardness[..., 1:] < scipy.special.ndtri(nominal - drop)
+        z = _weaker_z(
+            hardness[..., 0] < scipy.special.ndtri(nominal), solved.sum(axis=2), solved.shape[2]
+        )
         return bool((z > critical_z(confidence)).mean() >= power)
 
     low, high = 0.0, nominal

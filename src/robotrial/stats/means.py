@@ -10,8 +10,8 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.special import betaincinv, ndtr
 
 from robotrial.stats._shared import (
     Contrast,
@@ -58,7 +58,9 @@ class _LowerLimit(NamedTuple):
         return cls(mean - upper_share * span, span, size * upper_share, size * (1 - upper_share))
 
     def at(self, error: float) -> float:
-        return max(0.0, self.low + self.span * float(betaincinv(self.a, self.b, error)))
+        return max(
+            0.0, self.low + self.span * float(scipy.special.betaincinv(self.a, self.b, error))
+        )
 
 
 class _Sample:
@@ -130,11 +132,13 @@ def unpaired_mean_difference(
         return combine(first.estimate(error), second.estimate(error))
 
     def excludes_zero(z: float) -> bool:
-        low, high = interval(float(ndtr(-z)))
+        low, high = interval(float(scipy.special.ndtr(-z)))
         return low > 0 or high < 0
 
     z = edge(excludes_zero, 0.0, _LARGEST_Z) if excludes_zero(0.0) else 0.0
-    return Contrast(second.mean - first.mean, interval(tail(confidence)), 2 * float(ndtr(-z)))
+    return Contrast(
+        second.mean - first.mean, interval(tail(confidence)), 2 * float(scipy.special.ndtr(-z))
+    )
 
 
 def restricted_mean_time(

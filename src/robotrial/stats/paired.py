@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from scipy.special import betainc
+import scipy
 
 from robotrial.stats._score import difference_interval, larger_root, lift_estimate
 from robotrial.stats._shared import Estimate, Interval
@@ -26,7 +26,7 @@ def mcnemar(baseline_only: int, candidate_only: int) -> float:
     """The exact two-sided p-value that the two policies have the same success rate."""
     _check_cells(baseline_only, candidate_only)
     fewer, more = sorted((baseline_only, candidate_only))
-    return 1.0 if more - fewer <= 1 else 2 * float(betainc(more, fewer + 1, 0.5))
+    return 1.0 if more - fewer <= 1 else 2 * float(scipy.special.betainc(more, fewer + 1, 0.5))
 
 
 def tango(

@@ -11,7 +11,7 @@ from bisect import bisect_left
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import betainc, ndtr
+import scipy
 
 from robotrial.stats._exact_tables import binomial, boschloo_power
 from robotrial.stats._sequential import check_budget
@@ -102,7 +102,7 @@ def fixed_power(
 
 def _normal_power(gap: float, null_variance: float, variance: float, confidence: float) -> float:
     excess = gap - critical_z(confidence) * math.sqrt(null_variance)
-    return float(ndtr(excess / math.sqrt(variance))) if variance > 0 else float(excess > 0)
+    return float(scipy.special.ndtr(excess / math.sqrt(variance)) if variance > 0 else excess > 0)
 
 
 def _paired_power(losses: float, wins: float, pairs: int, confidence: float) -> float:
@@ -118,11 +118,14 @@ def _paired_power(losses: float, wins: float, pairs: int, confidence: float) -> 
     too_few, enough = tosses // 2, tosses + 1
     while (enough - too_few > 1).any():
         middle = (too_few + enough + 1) // 2
-        significant = (middle > tosses) | (betainc(middle, tosses - middle + 1, 0.5) <= error)
+        chance = scipy.special.betainc(middle, tosses - middle + 1, 0.5)
+        significant = (middle > tosses) | (chance <= error)
         too_few, enough = np.where(significant, (too_few, middle), (middle, enough))
     possible = enough <= tosses
     tosses, enough = tosses[possible], enough[possible]
-    return float(chances[tosses] @ betainc(enough, tosses - enough + 1, min(1.0, wins / share)))
+    return float(
+        chances[tosses] @ scipy.special.betainc(enough, tosses - enough + 1, min(1.0, wins / share))
+    )
 
 
 def trials_for_difference(

@@ -7,8 +7,8 @@ from bisect import bisect_left
 from collections.abc import Callable
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.special import betainc
 
 from robotrial.stats._shared import Interval, as_values, check_probability, tail
 
@@ -30,7 +30,7 @@ def quantile_interval(
     size, ranked = _ranking(values, counts)
 
     def chance_above_quantile(rank: int) -> float:
-        return float(betainc(size - rank, rank + 1, 1 - q))
+        return float(scipy.special.betainc(size - rank, rank + 1, 1 - q))
 
     low = bisect_left(range(size), error, key=chance_above_quantile) - 1
     high = bisect_left(range(size), 1 - error, key=chance_above_quantile)

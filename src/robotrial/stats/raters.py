@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.special import chdtri
 
 from robotrial.stats._shared import Interval, check_probability
 
@@ -48,5 +48,5 @@ def kappa_interval(
     ]
     expected = seen.sum() * np.maximum(chances, 1e-12)
     misfit = ((seen - expected) ** 2 / expected).sum(axis=0)
-    fits = (misfit <= chdtri(1, 1 - confidence)) & (np.min(chances, axis=0) > -1e-9)
+    fits = (misfit <= scipy.special.chdtri(1, 1 - confidence)) & (np.min(chances, axis=0) > -1e-9)
     return float(_GRID[fits].min(initial=kappa)), float(_GRID[fits].max(initial=kappa))

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.special import betaincinv, stdtrit
 
 from robotrial.stats._shared import (
     Estimate,
@@ -34,10 +34,9 @@ def clopper_pearson(successes: float, trials: float, *, confidence: float = 0.95
     """The exact interval, whose coverage is never below `confidence`: the one for a gate."""
     check_counts(successes, trials)
     error, failures = tail(confidence), trials - successes
-    return (
-        float(betaincinv(successes, failures + 1, error)) if successes > 0 else 0.0,
-        float(betaincinv(successes + 1, failures, 1 - error)) if failures > 0 else 1.0,
-    )
+    low = scipy.special.betaincinv(successes, failures + 1, error) if successes > 0 else 0
+    high = scipy.special.betaincinv(successes + 1, failures, 1 - error) if failures > 0 else 1
+    return float(low), float(high)
 
 
 def standard_error(successes: float, trials: float) -> float:
@@ -118,7 +117,7 @@ def effective_counts(
         # Allowing for a quarter of one lifts coverage at 10 starts × 50 and 95% from 0.83.
         variance += np.mean((n * (2 * task_rates - 1)) ** 2) / 4
         design_effect = max(1.0, float(variance) / (total * rate * (1 - rate)))
-        correction = (critical_z(confidence) / float(stdtrit(freedom, error))) ** 2
+        correction = (critical_z(confidence) / float(scipy.special.stdtrit(freedom, error))) ** 2
         effective = max(effective, total / design_effect * correction)
     return rate * effective, effective
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 
+import scipy
 from numpy.typing import ArrayLike
-from scipy.special import stdtr, stdtrit
 
 from robotrial.stats._shared import Contrast, as_counts, tail
 
@@ -29,11 +29,11 @@ def replicate_difference(
     welch = error**4 / (variance0**2 / (seeds0 - 1) + variance1**2 / (seeds1 - 1))
     # Welch's figure is too bold when a side with very few seeds shows little spread by chance.
     freedom = min(welch, 2 * (min(seeds0, seeds1) - 1))
-    spread = -float(stdtrit(freedom, tail(confidence))) * error
+    spread = -float(scipy.special.stdtrit(freedom, tail(confidence))) * error
     return Contrast(
         difference,
         (max(-1.0, difference - spread), min(1.0, difference + spread)),
-        2 * float(stdtr(freedom, -abs(difference) / error)),
+        2 * float(scipy.special.stdtr(freedom, -abs(difference) / error)),
     )
 
 

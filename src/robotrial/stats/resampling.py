@@ -8,8 +8,8 @@ from __future__ import annotations
 from functools import lru_cache
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.special import stdtrit
 
 from robotrial.stats._shared import Floats, Interval, as_values, tail
 
@@ -42,7 +42,7 @@ def ratio_interval(
     error = float(np.linalg.norm(residuals))
     if error <= _ROUNDING * abs(ratio):
         return ratio, ratio
-    student = -float(stdtrit(x.size - 1, each_side)) * np.sqrt(x.size / (x.size - 1))
+    student = -float(scipy.special.stdtrit(x.size - 1, each_side)) * np.sqrt(x.size / (x.size - 1))
     pivots = _pivots(residuals / error, x / x.sum())
     low, high = np.quantile(pivots, [each_side, 1 - each_side])
     above = error * max(-low, student)

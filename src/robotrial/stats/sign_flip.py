@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import ndtr
 
 from robotrial.stats._shared import as_values, as_weights
 from robotrial.stats.paired import mcnemar
@@ -37,7 +37,7 @@ def sign_flip_test(differences: ArrayLike, *, weights: ArrayLike | None = None) 
             return min(1.0, 2 * _chance_of_at_most(smaller_side, steps))
     # Less one step of the lattice that the sum may lie on: the continuity correction.
     excess = abs(sizes[positive].sum() - sizes[~positive].sum()) - sizes.min()
-    return min(1.0, 2 * float(ndtr(-excess / np.linalg.norm(sizes))))
+    return min(1.0, 2 * float(scipy.special.ndtr(-excess / np.linalg.norm(sizes))))
 
 
 def _chance_of_at_most(total: int, steps: NDArray[np.int64]) -> float:

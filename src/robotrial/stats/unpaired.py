@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Literal, NamedTuple
 
-from scipy.special import ndtr
+import scipy
 
 from robotrial.stats import _exact_tables
 from robotrial.stats._score import difference_interval, larger_root, lift_estimate
@@ -129,4 +129,6 @@ def unpaired_test(
         if min(n0, n1) * min(pooled, 1 - pooled) < _LEAST_EXPECTED_FOR_SCORE:
             return UnpairedTest(_exact_tables.fisher(*map(int, counts)), "Fisher")
     spread = math.sqrt(pooled * (1 - pooled) * (1 / n0 + 1 / n1))
-    return UnpairedTest(2 * float(ndtr(-abs(difference) / spread)) if spread else 1.0, "score")
+    return UnpairedTest(
+        2 * float(scipy.special.ndtr(-abs(difference) / spread)) if spread else 1.0, "score"
+    )
