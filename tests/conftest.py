@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -6,6 +7,17 @@ from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50)
 settings.load_profile("seeded")
+
+# Other tests have the other cores, so a pool of threads would only spin and wait for its turn.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ.setdefault("POLARS_MAX_THREADS", "1")
+    os.environ.setdefault("LP_NUM_THREADS", "0")
+
+
+def pytest_collection_finish():
+    """Every module is loaded by now, and each later collection would walk through them all."""
+    gc.freeze()
 
 
 def skip_unless_ci(reason):
