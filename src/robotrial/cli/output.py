@@ -35,7 +35,9 @@ def finish(summary: Summary, as_json: bool, markdown: Path | None = None) -> Non
     if markdown is not None:
         _write_markdown(summary, markdown)
     outcomes = {gate.outcome for gate in summary.gates}
-    checked = (finding for result in summary.checks for finding in result.findings)
+    checked = (
+        finding for result in (*summary.checks, *summary.offline) for finding in result.findings
+    )
     if "fail" in outcomes or any(finding.severity == "error" for finding in checked):
         raise typer.Exit(FAILED)
     if "undecided" in outcomes or not summary.complete:
