@@ -77,7 +77,7 @@ def fetch(actions, seed, **size):
         yield last | {"render": env.render()}
 
 
-def metaworld(actions, task, goal, camera, size, moved_to=None):
+def metaworld(actions, task, goal, camera, size, moved_to=None, seed=None):
     from metaworld import _encode_task
     from metaworld.env_dict import ALL_V3_ENVIRONMENTS
 
@@ -85,6 +85,9 @@ def metaworld(actions, task, goal, camera, size, moved_to=None):
     env = kind(render_mode="rgb_array", camera_name=camera, height=size[0], width=size[1])
     data = {"env_cls": kind, "rand_vec": np.array(goal), "partially_observable": False}
     env.set_task(_encode_task(task, data))
+    if seed is not None:  # goals drawn at each placing, as LeRobot has it
+        env._freeze_rand_vec, env.seeded_rand_vec = False, True
+        env.seed(seed)
     if moved_to:
         env.model.cam_pos[2] = moved_to  # by its number, as LeRobot does
     return _gymnasium(env, None, actions, lambda o: {"state": o[:4], camera: env.render()})

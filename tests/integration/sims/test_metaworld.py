@@ -76,7 +76,9 @@ def test_pixels_are_those_of_meta_worlds_own_render(opengl, tmp_path):
     assert_matches(env, start, actions, truth)
 
 
-def test_lerobots_protocol_and_preset_give_its_picture_and_words(opengl, tmp_path, monkeypatch):
+def test_lerobots_protocol_and_preset_give_its_start_picture_and_words(
+    opengl, tmp_path, monkeypatch
+):
     task, start, size = "drawer-open-v3", Start(0, 4), [48, 48]
     with pytest.raises(InputError, match="pip install --no-deps lerobot"):
         build(task, protocol="lerobot")
@@ -88,7 +90,7 @@ def test_lerobots_protocol_and_preset_give_its_picture_and_words(opengl, tmp_pat
     assert env.reset(start).instruction == "Pull it out"
     seen = Observation(env.state(), {"corner2": env.render("corner2")})
     seen = build_mapping(["lerobot-metaworld"], env.spec).observation(seen)
-    scene = {"task": task, "goal": env._env._last_rand_vec.tolist(), "size": size}
+    scene = {"task": task, "goal": [0, 0, 0], "seed": start.seed, "size": size}
     truth = record(
         tmp_path, "metaworld", [], camera="corner2", moved_to=[0.75, 0.075, 0.7], **scene
     )

@@ -16,7 +16,6 @@ from robotrial.envs.metaworld.tasks import describe
 from robotrial.envs.options import frame_size, one_of, shows_objects, some_of
 
 _SUITES = {"MT10": tuple(MT10_V3), "MT50": tuple(ALL_V3_ENVIRONMENTS)}
-_LEROBOT_CORNER2 = (0.75, 0.075, 0.7)
 
 
 def benchmark(
@@ -33,12 +32,10 @@ def benchmark(
     objects = shows_objects(state)
     cameras = dict.fromkeys(some_of("camera", camera, CAMERAS), frame_size(image_size))
     as_lerobot = one_of("protocol", protocol, ("metaworld", "lerobot")) == "lerobot"
-    instructions, corner2 = (
-        (_lerobot_instructions(), _LEROBOT_CORNER2) if as_lerobot else ({}, None)
-    )
+    instructions = _lerobot_instructions() if as_lerobot else {}
     return Benchmark(
         tuple(describe(task) for task in _SUITES.get(name, (name,))),
-        lambda task: MetaWorld(task, objects, cameras, instructions.get(task), corner2),
+        lambda task: MetaWorld(task, objects, cameras, instructions.get(task), as_lerobot),
         expert=Expert,
         packages=("metaworld", "mujoco"),
         conforms=True,

@@ -17,6 +17,7 @@ from robotrial.physics.cameras import Cameras
 
 CAMERAS = ("corner", "corner2", "corner3", "corner4", "topview", "behindGripper", "gripperPOV")
 
+_LEROBOT_CORNER2 = (0.75, 0.075, 0.7)
 _ACTION = Layout.of(
     Part("position", 3, unit="cm", mode="delta"), Part("gripper", gripper="high_closes"), limit=1.0
 )
@@ -42,13 +43,14 @@ class MetaWorld(Views):
         objects: bool,
         cameras: Mapping[str, tuple[int, int]],
         instruction: str | None = None,
-        corner2_at: tuple[float, float, float] | None = None,
+        as_lerobot: bool = False,
     ) -> None:
         self._task = task
         self._instruction = instruction or TASKS[task][1]
         self._env = env = ALL_V3_ENVIRONMENTS[task]()
-        if corner2_at is not None:
-            env.model.camera("corner2").pos = corner2_at
+        self._as_lerobot = as_lerobot
+        if as_lerobot:
+            env.model.camera("corner2").pos = _LEROBOT_CORNER2
         # What `set_task` does for the MT benchmarks, but with goals drawn rather than listed.
         env._set_task_called = True
         env._partially_observable = False
@@ -67,11 +69,14 @@ class MetaWorld(Views):
     def _place_objects_by_seed(self) -> Array:
         """A reset places everything twice, and the benchmark uses one goal for both.
 
+        LeRobot draws again for the second time, and so has other starts for the same seeds.
+
         Only the model's edits survive the first time, so the hand need not settle then. That
         halves a reset, and the tests hold every task to the unmodified one bit for bit.
         """
         env = self._env
-        env.np_random = np.random.default_rng(self._seed)
+        if self._first_placing or not self._as_lerobot:
+            env.np_random = np.random.default_rng(self._seed)
         if self._first_placing:
             env._reset_hand = lambda steps=1: type(env)._reset_hand(env, 1)
         self._first_placing = False
