@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from robotrial.core.checks import Track
@@ -14,6 +16,7 @@ from robotrial.envs.quiet import quietly
 from robotrial.envs.stability import BLOWN_UP
 
 with quietly():
+    import cv2
     import pymunk
     from gym_pusht.envs.pusht import PushTEnv, pymunk_to_shapely
 
@@ -53,6 +56,8 @@ class PushT:
 
     def reset(self, start: Start) -> Scene:
         self._env._get_coverage = self._coverage
+        self._goal: Any = None
+        self._measured: tuple[object, float] = None, 0.0
         self._observation: Array = self._env.reset(seed=start.seed)[0]
         instruction = "Push the T-shaped block onto the T-shaped target."
         return Scene(instruction, object="block", world=self.raw())
@@ -75,7 +80,8 @@ class PushT:
 
     def step(self, action: Array) -> Step:
         # The simulator follows a target beyond its bounds as it is, so nothing is clipped.
-        self._observation, reward, done, _, info = self._env.step(action)
+        # As pymunk's own vector it gives the same sums as an array, in half the time.
+        self._observation, reward, done, _, info = self._env.step(pymunk.Vec2d(*action.tolist()))
         if not np.isfinite(self._observation).all():
             raise PolicyFault(BLOWN_UP)
         reward = float(reward)
@@ -96,13 +102,20 @@ class PushT:
     def _coverage(self) -> float:
         """gym-pusht takes the block's two bars from a set, so its last digit varies by run."""
         env = self._env
-        goal = pymunk_to_shapely(env.get_goal_pose_body(env.goal_pose), env._block_shapes)
-        block = pymunk_to_shapely(env.block, env._block_shapes)
-        return float(goal.intersection(block).area / goal.area)
+        if self._goal is None:
+            self._goal = pymunk_to_shapely(env.get_goal_pose_body(env.goal_pose), env._block_shapes)
+        pose = env.block.position, env.block.angle
+        if pose != self._measured[0]:  # the block is still on most steps
+            block = pymunk_to_shapely(env.block, env._block_shapes)
+            self._measured = pose, float(self._goal.intersection(block).area / self._goal.area)
+        return self._measured[1]
 
     def _draw(self, height: int, width: int) -> Image:
-        frame: Image = self._env._get_img(self._env._draw(), width=width, height=height)
-        return frame
+        """gym-pusht's frame, without its two slow copies of the full-size picture."""
+        screen = self._env._draw()
+        pixels = np.frombuffer(screen.get_buffer(), np.uint8).reshape(*screen.get_size()[::-1], -1)
+        places = [shift // 8 for shift in screen.get_shifts()[:3]]
+        return np.ascontiguousarray(cv2.resize(pixels, (width, height))[..., places])
 
 
 def _recorded(episode: Episode) -> Array:

@@ -15,7 +15,8 @@ from robotrial.core.environment import Simulation
 from robotrial.core.errors import InputError, unknown
 from robotrial.core.policy import Calibration
 from robotrial.core.spec import Array, Image
-from robotrial.physics.opengl import choose_backend, require_backend
+from robotrial.physics.culling import cull
+from robotrial.physics.opengl import choose_backend, current_renderer, require_backend
 from robotrial.physics.simulator import mujoco
 
 _MOST_PIXELS_A_SIDE = 8192
@@ -134,6 +135,8 @@ class Cameras:
             self._buffers.readDepthMap = mujoco.mjtDepthMap.mjDEPTH_ZEROFAR
             self._abandon = weakref.finalize(self, _abandoned.append, self._buffers)
         buffers = self._buffers
+        if _draws_in_software():
+            cull(self._scene, self._model, self._data, height, width)
         if width > buffers.offWidth or height > buffers.offHeight:
             size = max(width, buffers.offWidth), max(height, buffers.offHeight)
             mujoco.mjr_resizeOffscreen(*size, buffers)
@@ -147,6 +150,12 @@ def _enter_context() -> None:
     _context().make_current()
     while _abandoned:
         _abandoned.pop().free()
+
+
+@functools.cache
+def _draws_in_software() -> bool:
+    """A GPU draws a hidden mesh faster than Python can rule it out."""
+    return "llvmpipe" in (current_renderer() or "")
 
 
 @functools.cache
