@@ -235,11 +235,19 @@ class Batched:
 
     def act_batch(self, observations):
         note(self.sizes, len(observations))
-        time.sleep(0.002)
+        time.sleep(0.002 if observations[0].step else 0.01)
         texts = [observations[0 if self.leak else i].instruction for i in range(len(observations))]
         return [
             toward(o) * (0.8 if "far" in t else 1) for o, t in zip(observations, texts, strict=True)
         ]
+
+
+class BusyBatched(Batched):
+    def act_batch(self, observations):
+        done = time.process_time() + 0.02
+        while observations[0].step == 0 and time.process_time() < done:
+            pass
+        return super().act_batch(observations)
 
 
 class Breaks:

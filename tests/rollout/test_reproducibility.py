@@ -79,6 +79,13 @@ def test_one_copy_answers_many_workers_in_batches_with_the_same_results(tmp_path
     assert_same_run(together, study(tmp_path / "alone", policy, env="TwoWalks", trials=40))
 
 
+def test_a_small_model_that_keeps_a_core_busy_gets_one_for_each_worker(tmp_path):
+    sizes = tmp_path / "sizes"
+    run = study(tmp_path / "run", toy("BusyBatched", sizes=str(sizes)), trials=4, workers=2)
+    assert run.policies[0].copies == 2
+    assert set(sizes.read_text().split()) == {"1"}
+
+
 def test_an_instruction_that_reaches_another_trial_of_the_batch_is_caught(tmp_path):
     with pytest.raises(InputError, match="depends on the rest of its batch"):
         study(tmp_path, toy("Batched", leak=True), env="TwoWalks", workers=2)

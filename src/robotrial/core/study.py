@@ -103,6 +103,7 @@ class Study(Record):
     tasks: Annotated[Annotated[tuple[str, ...], Field(min_length=1)] | None, Listed] = None
     trials: Count | None = None
     seed: Seed = 0
+    first_start: Seed = 0
     start_seeds: Annotated[Annotated[tuple[Seed, ...], Field(min_length=1)] | None, Listed] = None
 
     max_steps: Count | None = None
@@ -196,6 +197,10 @@ class Study(Record):
             (
                 seeds is not None and len(seeds) != self.starts,
                 "`trials` and the length of `start_seeds` differ. Leave `trials` out.",
+            ),
+            (
+                bool(self.first_start) and (seeds is not None or self.real is not None),
+                "`first_start` cannot go with `start_seeds` or `real`, which list their starts.",
             ),
             (self.overlap and not self.delay, "`overlap` says how to spend a delay: set `delay`."),
             (0 in self.delay, "A delay of 0 is the nominal condition, which always runs."),

@@ -12,7 +12,7 @@ from typing import Any
 from robotrial.core.environment import Benchmark
 from robotrial.core.errors import InputError, RobotrialError, unknown
 from robotrial.core.spec import Spec
-from robotrial.core.study import PolicyEntry
+from robotrial.core.study import PolicyEntry, Study
 from robotrial.core.user_code import call_with, explain, load_object
 from robotrial.policies import reference
 from robotrial.policies.baselines import Idle, Random
@@ -38,6 +38,16 @@ _FORMS = (
 def is_built_in(entry: PolicyEntry) -> bool:
     """Whether it comes with the environment, and so needs the benchmark to load."""
     return not entry.live and entry.policy.partition(":")[0] in BUILT_IN
+
+
+def preload(study: Study) -> None:
+    """Import the libraries of the study's LeRobot checkpoints, and load nothing."""
+    loaded = [entry.policy for entry in study.policies if not is_built_in(entry)]
+    checkpoints = [each.removeprefix("lerobot:") for each in loaded if each.startswith("lerobot:")]
+    if checkpoints:
+        from robotrial.policies.lerobot.importing import import_for
+
+        import_for(checkpoints, alone=len(checkpoints) == len(loaded))
 
 
 def load_model(

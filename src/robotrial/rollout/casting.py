@@ -90,10 +90,14 @@ class _Audition:
         before = process.call("footprint")
         traits: Traits = process.call("load", entry, self._spec)
         probes = self._probes(traits)
-        vetting: Vetting = process.call("vet", entry, self._mapping.spec, probes, self._scored)
+        mapped = self._mapping.spec
+        vetting: Vetting = process.call("vet", entry, mapped, probes, self._scored)
         heavy = process.call("footprint").is_heavy_since(before)
         on_gpus = cluster.copies if cluster else len(devices)
-        copies = on_gpus or self._copies(heavy or (traits.batches and vetting.stateless))
+        batches = traits.batches and vetting.stateless
+        copies = on_gpus or self._copies(heavy or (batches and not vetting.computes))
+        if copies and batches and not process.call("vet_batches", entry, mapped, probes):
+            vetting = replace(vetting, stateless=False)
         if cluster:
             self._require_our_weights(process, vetting)
             if not copies:
@@ -114,7 +118,10 @@ class _Audition:
         process.call("require_files", places, file_facts(places))
 
     def _copies(self, share: bool) -> int | None:
-        """A small model is fastest inside each worker, where a call costs no round trip."""
+        """A small model is fastest inside each worker, with a core of its own and no round trip.
+
+        One that only waits, for a device or a server, gains more from batches.
+        """
         workers = len(self._crew.workers)
         wanted = self._study.copies or (1 if share else workers)
         return wanted if wanted < workers and is_loaded_by_us(self._entry) else None

@@ -14,6 +14,7 @@ from robotrial.core.errors import InputError, missing_extra
 from robotrial.core.spec import Spec
 from robotrial.core.study import PolicyEntry, Study
 from robotrial.policies.loading import is_built_in
+from robotrial.rollout.nursery import Nursery, is_worth_it
 from robotrial.rollout.own_code import carried_study
 from robotrial.rollout.player import Player
 from robotrial.rollout.process import GRACE_SECONDS, Child, Process
@@ -67,6 +68,9 @@ class Crew:
         self._enrolment: tuple[str, tuple[object, ...]] | None = None
         self._several = workers > 1 or cluster is not None
         self._started: list[Process] = []
+        self._nursery: Nursery | None = None
+        if workers > 1 and cluster is None and not study.devices and is_worth_it(study):
+            self._nursery = Nursery(self._briefing, self._environment())
         self.workers = [self.start_worker() for _ in range(workers)]
 
     def __enter__(self) -> Crew:
@@ -77,24 +81,30 @@ class Crew:
             process.hang_up()
         for process in self._started:
             process.close(grace=0.2 if error else GRACE_SECONDS)
+        if self._nursery:
+            self._nursery.close()
 
     def start_worker(self) -> Process:
         worker = self.start(simulator=True)
         worker.send(("prepare", ()))
         return worker
 
-    def start(self, device: str | None = None, *, simulator: bool = False) -> Process:
+    def _environment(self) -> dict[str, str]:
         # The thread count changes a model's last digits, so it never follows the worker count.
         environment = dict.fromkeys(_THREAD_VARIABLES, str(self._study.threads))
         if self._several:  # software rendering would take every core, for the same pixels
             environment["LP_NUM_THREADS"] = os.environ.get("LP_NUM_THREADS", "0")
+        return environment
+
+    def start(self, device: str | None = None, *, simulator: bool = False) -> Process:
+        environment = self._environment()
         if device is not None:
             environment["CUDA_VISIBLE_DEVICES"] = visible_device(device)
         process: Process
         if self.cluster:
             process = self.cluster.start(environment, simulator=simulator)
         else:
-            process = Child(environment, self._study.timeout)
+            process = Child(environment, self._study.timeout, self._nursery)
         # A remote one has a thread to wait for, even when it has ended.
         self._started = [*(each for each in self._started if each.alive or self.cluster), process]
         process.send(self._briefing)

@@ -15,6 +15,7 @@ _SMALL_MODEL_BYTES = 512 << 20
 @dataclass(frozen=True)
 class Footprint:
     memory: int
+    """Without the pages of files, such as libraries, which every process shares."""
     peak_memory: int
     on_gpu: bool
     peak_gpu_memory: int | None
@@ -29,8 +30,9 @@ def measure_footprint() -> Footprint:
     cuda = torch is not None and torch.cuda.is_initialized()
     # Every CUDA framework opens this device, and rendering alone does not.
     descriptors = Path("/proc/self/fd").glob("*")
+    held = psutil.Process().memory_info()
     return Footprint(
-        memory=psutil.Process().memory_info().rss,
+        memory=held.rss - getattr(held, "shared", 0),
         peak_memory=_peak_memory(),
         on_gpu=cuda or any(link.resolve().name == "nvidia-uvm" for link in descriptors),
         peak_gpu_memory=torch.cuda.max_memory_allocated() if torch and cuda else None,

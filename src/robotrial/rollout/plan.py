@@ -58,7 +58,7 @@ def make_plan(
         raise InputError(f"This study has {count:,} trials; the limit is {MOST_TRIALS:,}.")
     order = np.random.default_rng(derive_seed("order", study.seed))
     task = order.random((study.starts, len(tasks))).argsort(axis=1).ravel()
-    index = np.repeat(np.arange(study.starts), len(tasks))
+    index = study.first_start + np.repeat(np.arange(study.starts), len(tasks))
     block, arm = np.nonzero(runs[task])
     if levels and study.video != "none":
         sampled = _paired_video_sample(study, arms, runs, task)[block, arm]

@@ -10,18 +10,22 @@ import subprocess
 import sys
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from robotrial.core.errors import PolicyFault, RigFault
 from robotrial.rollout import pulse
 
+if TYPE_CHECKING:
+    from robotrial.rollout.nursery import Nursery
+
 POLL_SECONDS = 0.1
 GRACE_SECONDS = 2.0
 NODE_LOST = "A node of the cluster was lost"
+_WORKER = "robotrial.rollout.worker"
 
 # Not multiprocessing: its spawn runs the caller's script again, and its fork breaks CUDA and EGL.
 _BOOT = (
@@ -34,6 +38,19 @@ def boot_arguments(module: str, *descriptors: int) -> list[str]:
     """For a new Python that imports as this one does, and calls the module's `main`."""
     path = json.dumps([*map(str, sys.path), str(Path.cwd())])
     return ["-c", _BOOT.format(module=module), path, *map(str, descriptors)]
+
+
+def start_python(
+    module: str, descriptors: Sequence[int], environment: Mapping[str, str]
+) -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        [sys.executable, *boot_arguments(module, *descriptors)],
+        env={**os.environ, **environment},
+        pass_fds=descriptors,
+        stdin=subprocess.DEVNULL,
+        stdout=2,  # whatever a policy prints must stay out of --json
+        start_new_session=True,  # Ctrl-C is ours to handle, and must not fail a trial
+    )
 
 
 class Process(ABC):
@@ -96,7 +113,9 @@ class Process(ABC):
 class Child(Process):
     """On this machine. The pipe is private to the two of them: nothing else can connect to it."""
 
-    def __init__(self, environment: Mapping[str, str], timeout: float) -> None:
+    def __init__(
+        self, environment: Mapping[str, str], timeout: float, nursery: Nursery | None = None
+    ) -> None:
         self.connection, theirs = Pipe()
         self._timeout = timeout
         self._beats, self._silence = 0, 0.0
@@ -104,14 +123,8 @@ class Child(Process):
             shared.truncate(pulse.SIZE)
             self.pulse = pulse.Pulse(shared.fileno())
             descriptors = (theirs.fileno(), shared.fileno())
-            self._child = subprocess.Popen(
-                [sys.executable, *boot_arguments("robotrial.rollout.worker", *descriptors)],
-                env={**os.environ, **environment},
-                pass_fds=descriptors,
-                stdin=subprocess.DEVNULL,
-                stdout=2,  # whatever a policy prints must stay out of --json
-                start_new_session=True,  # Ctrl-C is ours to handle, and must not fail a trial
-            )
+            forked = nursery.fork(descriptors) if nursery else None
+            self._child = forked or start_python(_WORKER, descriptors, environment)
 
     def send_pickled(self, message: bytes) -> None:
         with suppress(OSError):  # a dead process is found by `receive` or `check`
@@ -160,7 +173,7 @@ class Child(Process):
         with suppress(subprocess.TimeoutExpired):
             self._child.wait(2)
         self.kill()
-        code = self._child.returncode
+        code = self._child.wait()
         cause = signal.strsignal(-code) if code < 0 else f"exit status {code}"
         if -code in (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
             return RigFault(f"A worker was ended from outside ({cause}), perhaps out of memory.")

@@ -138,12 +138,19 @@ def _resolve(study: Study, survey: Survey) -> Study:
     """Settle the number of starts, which stored lists limit: a repeated start is no new trial."""
     if survey.no_video and study.video == "all":
         raise InputError(f"Trials cannot be filmed. {survey.no_video}")
-    fewest = min(survey.tasks, key=lambda task: task.stored_starts or study.starts)
-    starts = min(study.starts, fewest.stored_starts or study.starts)
-    if starts < study.starts and (study.trials or study.start_seeds):
+    end = study.first_start + study.starts
+    fewest = min(survey.tasks, key=lambda task: task.stored_starts or end)
+    starts = min(end, fewest.stored_starts or end) - study.first_start
+    if starts < 1:
         raise InputError(
-            f"Task {fewest.name!r} has only {starts} stored starts, so {study.starts} trials "
-            f"would repeat some. Ask for {starts} or fewer."
+            f"Task {fewest.name!r} has only {fewest.stored_starts} stored starts, so none is left "
+            f"from start {study.first_start} on. Lower `first_start`."
+        )
+    if starts < study.starts and (study.trials or study.start_seeds):
+        later = f" from start {study.first_start} on" if study.first_start else ""
+        raise InputError(
+            f"Task {fewest.name!r} has only {starts} stored starts{later}, so {study.starts} "
+            f"trials would repeat some. Ask for {starts} or fewer."
         )
     return study.model_copy(update={"trials": starts, "success": survey.protocol.success_rule})
 

@@ -46,7 +46,7 @@ class Stage:
         self.rig = self.wardrobe.rig
         self._spares = Wardrobe(study, benchmark, self._tasks)
         self._has_axes = bool(study.axes)
-        self._stride = study.video_stride
+        self._stride, self._first_start = study.video_stride, study.first_start
         self._calls_predict = calls_predict(study)
         self._mappings: dict[tuple[str, str], Mapping] = {}
         self._rules = Rules(
@@ -89,7 +89,7 @@ class Stage:
             | {"object": scene.object, "scene": scene.name, "camera": scene.camera}
         )
         outcome.findings = prepared.rig.take_findings()
-        if trial.start.index == 0 and not self.wardrobe.axes_of(trial.condition):
+        if trial.start.index == self._first_start and not self.wardrobe.axes_of(trial.condition):
             outcome.first_images = episode.senses.first_images
         return outcome
 

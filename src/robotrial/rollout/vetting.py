@@ -6,6 +6,7 @@ import copy
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
+from time import perf_counter, process_time
 
 import numpy as np
 
@@ -23,6 +24,8 @@ from robotrial.rollout.session import shape_problem
 
 PROBES = 3
 _SEED = 1
+# Far from both ends, so that a loaded machine does not change the answer.
+_BUSY_SHARE = 0.15
 
 _Fact = tuple[str, object, object]
 
@@ -52,6 +55,8 @@ class Vetting:
     warm_latency_ms: float
     findings: tuple[Finding, ...]
     precaution: Precaution
+    computes: bool
+    """Whether a call keeps a core busy, and does not merely wait."""
 
 
 @dataclass
@@ -62,6 +67,8 @@ class _Prober:
     action_size: int
     source: Source
     answers: list[Answer] = field(default_factory=list)
+    busiest: float = 0.0
+    """The most CPU time that a warm call took, as a share of its duration."""
     _trials: count[int] = field(default_factory=count)
 
     def new_trial(self) -> tuple[str, int]:
@@ -75,7 +82,11 @@ class _Prober:
         """The chunks of one batch, stacked. Each is a new trial unless `trial` is given."""
         requests = [self.request(observation, trial, seed) for observation in observations]
         chunks = []
-        for answer in self.answer(requests):
+        cpu, wall = process_time(), perf_counter()
+        answers = self.answer(requests)
+        if not answers[0].warmup:
+            self.busiest = max(self.busiest, (process_time() - cpu) / (perf_counter() - wall))
+        for answer in answers:
             if isinstance(answer.actions, RobotrialError):
                 raise answer.actions
             if problem := shape_problem(answer.actions, self.action_size):
@@ -97,11 +108,13 @@ def vet(
     scored: bool = False,
     reload: Callable[[], None] | None = None,
     source: Source = ENVIRONMENT,
+    *,
+    batched: bool = True,
 ) -> Vetting:
     """`answer` is the model's, under a watch for hangs. `spec` is as the policy sees it.
 
     State between trials is looked for only if they are `scored`. `reload` swaps the model's policy
-    for a new copy, where that is possible.
+    for a new copy, where that is possible. Without `batched`, `vet_batches` must precede any batch.
     """
     assert spec.action is not None
     prober = _Prober(entry.name, answer, model.traits.observes, spec.action.size, source)
@@ -114,7 +127,9 @@ def vet(
     model.end_trial()
     if len(usable) == len(observations) and not model.traits.remote:
         try:
-            stateless, findings = _check_sharing(prober, model, *usable)
+            stateless, findings = _check_sharing(prober, model, *usable[:2])
+            if batched and stateless and model.traits.batches:
+                _check_batches(prober, *usable)
             if scored and not stateless:
                 precaution, found = _check_forgetting(prober, model, reload, *usable)
                 findings += found
@@ -129,7 +144,22 @@ def vet(
         warm_latency_ms=float(np.median(warm or [0.0])),
         findings=(*findings, *_set_up_warnings(entry, model)),
         precaution=precaution,
+        computes=prober.busiest > _BUSY_SHARE,
     )
+
+
+def vet_batches(
+    entry: PolicyEntry, answer: Answerer, spec: Spec, observations: Sequence[Observation]
+) -> bool:
+    """Raises if a batch mixes up its trials. False if the policy's own fault left that unproven."""
+    assert spec.action is not None
+    try:
+        _check_batches(
+            _Prober(entry.name, answer, False, spec.action.size, ENVIRONMENT), *observations
+        )
+    except PolicyFault:
+        return False
+    return True
 
 
 def check_spec(name: str, expected: Spec, offered: Spec, source: Source = ENVIRONMENT) -> None:
@@ -194,7 +224,7 @@ def _set_up_warnings(entry: PolicyEntry, model: Model) -> Iterator[Finding]:
 
 
 def _check_sharing(
-    prober: _Prober, model: Model, a: Observation, b: Observation, c: Observation
+    prober: _Prober, model: Model, a: Observation, b: Observation
 ) -> tuple[bool, list[Finding]]:
     """Whether trials may use the model at the same time."""
     if not model.traits.stateless:
@@ -208,8 +238,6 @@ def _check_sharing(
             f"earlier calls, so it served one {prober.source.unit} at a time."
         )
         return False, [_warning("policy_not_stateless", message)]
-    if model.traits.batches:
-        _check_batches(prober, first, a, b, c)
     return True, []
 
 
@@ -253,9 +281,8 @@ def _check_forgetting(
     return None, [_warning("policy_not_repeatable", message)]
 
 
-def _check_batches(
-    prober: _Prober, alone: Array, a: Observation, b: Observation, c: Observation
-) -> None:
+def _check_batches(prober: _Prober, a: Observation, b: Observation, c: Observation) -> None:
+    alone = prober.ask(a)
     # A sampler draws other noise in a batch than alone, but never other noise for other neighbours.
     ab, ac, cb = prober.ask(a, b), prober.ask(a, c), prober.ask(c, b)
     agree = same(ab[0], ac[0]) and same(ab[1], cb[1])

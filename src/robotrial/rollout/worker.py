@@ -29,7 +29,7 @@ from robotrial.core.user_code import explain
 from robotrial.envs import open_benchmark
 from robotrial.physics.opengl import choose_backend, current_renderer
 from robotrial.policies.identity import announced_identity, identify
-from robotrial.policies.loading import is_built_in, load_model
+from robotrial.policies.loading import is_built_in, load_model, preload
 from robotrial.policies.model import Model
 from robotrial.rollout import fitting
 from robotrial.rollout.carryover import Answerer, guarded
@@ -42,7 +42,7 @@ from robotrial.rollout.scoring import Attempt, Outcome
 from robotrial.rollout.stage import Stage
 from robotrial.rollout.survey import Survey, survey
 from robotrial.rollout.terms import Terms, file_facts, require_alike, simulator_facts
-from robotrial.rollout.vetting import PROBES, Vetting, vet
+from robotrial.rollout.vetting import PROBES, Vetting, vet, vet_batches
 from robotrial.transforms import build_mapping
 
 
@@ -99,6 +99,9 @@ class Worker:
     def load(self, entry: PolicyEntry, spec: Spec) -> Traits:
         benchmark = self._stage.benchmark if is_built_in(entry) else None
         self._pulse.beat(Phase.LOADING)
+        if not self._models and entry.policy.startswith("lerobot:"):
+            with suppress(Exception):  # loading meets the same error, and reports it
+                preload(self._study)
         mapped = build_mapping(entry.mapping or (), spec).spec
         self._loaders[entry.name] = partial(load_model, entry, benchmark, mapped)
         self._models[entry.name] = self._loaders[entry.name]()
@@ -114,10 +117,14 @@ class Worker:
     ) -> Vetting:
         model = self._models[entry.name]
         reload = partial(self._reload, entry.name)
-        vetting = vet(entry, model, partial(self._answer, model), spec, probes, scored, reload)
+        answer = partial(self._answer, model)
+        vetting = vet(entry, model, answer, spec, probes, scored, reload, batched=False)
         if not vetting.stateless:
             model.forbid_sharing()
         return vetting
+
+    def vet_batches(self, entry: PolicyEntry, spec: Spec, probes: list[Observation]) -> bool:
+        return vet_batches(entry, partial(self._answer, self._models[entry.name]), spec, probes)
 
     def footprint(self) -> Footprint:
         return measure_footprint()
@@ -245,7 +252,12 @@ _NO_REPLY = ("prepare", "enrol")
 
 
 def main() -> None:
-    connection, pulse = Connection(int(sys.argv[1])), Pulse(int(sys.argv[2]))
+    work(int(sys.argv[1]), int(sys.argv[2]))
+
+
+def work(pipe: int, shared: int) -> None:
+    """Serve the supervisor on these descriptors, and end the process when it hangs up."""
+    connection, pulse = Connection(pipe), Pulse(shared)
     del sys.argv[1:]
     threading.Thread(target=_die_with, args=(os.getppid(),), daemon=True).start()
     choose_backend()

@@ -18,11 +18,14 @@ class _Options:
     device: str | None = None
     revision: str | None = None
     sampling_steps: int | None = None
+    fuse: bool = True
 
     def __post_init__(self) -> None:
         for name, value in (("device", self.device), ("revision", self.revision)):
             if not isinstance(value, str | None):
                 raise InputError(f"`{name}` must be text, not {value!r}. Put it in quotes.")
+        if not isinstance(self.fuse, bool):
+            raise InputError(f"`fuse` is true or false, not {self.fuse!r}.")
         steps = self.sampling_steps
         if steps is not None and (type(steps) is not int or steps < 1):
             raise InputError(f"`sampling_steps` is a whole number from 1 up, not {steps!r}.")
@@ -35,10 +38,13 @@ def load(path_or_hub_id: str, args: Mapping[str, Any], spec: Spec | None) -> Pol
         folder = locate(path_or_hub_id, options.revision)
         from robotrial.policies.lerobot.adapters import adapt
         from robotrial.policies.lerobot.fastwam import FastWam
+        from robotrial.policies.lerobot.fusing import fuse_backbone
         from robotrial.policies.lerobot.lingbot import LingBot
         from robotrial.policies.lerobot.network import Network
 
         network = Network.load(folder, options.device, options.sampling_steps)
+        if options.fuse:
+            fuse_backbone(network.model)
         if network.config.type == "fastwam":
             return FastWam(network, folder, spec)
         if network.config.type == "lingbot_va":
