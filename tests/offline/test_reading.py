@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from offline.recordings import Oracle, alarms, message, score, wanderings, write
 
+from robotrial.checks import run_checks
 from robotrial.core.errors import InputError
 from robotrial.core.records import PolicyRecord, ProtocolRecord, Provenance
 from robotrial.core.spec import Layout, Part, Spec
@@ -113,3 +114,12 @@ def test_one_copy_of_a_policy_is_freed_before_the_next_is_loaded(paths, tmp_path
     monkeypatch.syspath_prepend(tmp_path)
     [result] = score(paths, PolicyEntry(policy="heavy_policy:Heavy", mapping=SWAP))
     assert "normalised MSE" in message(result, "dataset_in_policy_terms")
+
+
+@pytest.mark.parametrize("swapped", [0.0, 0.48, 0.5, 0.52, 1.0])
+def test_check_and_offline_read_a_dataset_alike_however_close_the_call(paths, swapped):
+    torn = Oracle(EPISODES, 1, lambda chunk, *_: (1 - swapped) * chunk + swapped * chunk[:, ::-1])
+    entry = PolicyEntry(name="torn", policy=torn, mapping=SWAP)
+    code = "dataset_mapped" if swapped >= 0.5 else "dataset_in_policy_terms"
+    checked = run_checks(paths, policies=[entry], quick=True)[1].result
+    assert message(checked, code) == message(score(paths, entry)[0], code)

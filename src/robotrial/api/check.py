@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from robotrial.api.layers import publish, results_folder
+from robotrial.api.sides import without_hardware
 from robotrial.api.study_file import assemble_study
 from robotrial.checks import run_checks
 from robotrial.core.dataset import DatasetEntry
@@ -62,6 +63,7 @@ def check(
         tasks=tasks,
         out=out,
     )
+    whole = without_hardware(whole)
     if whole.dataset is None:
         raise InputError("Every check starts from demonstrations. Name them with --dataset.")
     if not (whole.env or whole.real) and (whole.env_args or whole.tasks):
@@ -70,14 +72,15 @@ def check(
         raise InputError("A study with `real` is checked without its robot. Leave out --env.")
     refuse_clashing_imports(whole)
     folder = results_folder(whole.out, "check")
+    named = tuple(each for each in whole.policies if each.name != _NOBODY)
     measured = run_checks(
         whole.dataset,
         whole.test_dataset,
-        [each for each in whole.policies if each.name != _NOBODY],
+        named,
         None if whole.real else whole.env or None,  # a reset or a replay would move the arm
         whole.env_args,
         whole.tasks,
         quick=quick,
         timeout=whole.timeout,
     )
-    return publish(folder, measured)
+    return publish(folder, measured, whole.model_copy(update={"policies": named}))

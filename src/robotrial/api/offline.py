@@ -59,7 +59,7 @@ def offline(
     _check_count("samples", samples, _MOST_SAMPLES)
     whole = assemble_study(
         study,
-        env="",
+        {"env": ""},
         dataset=dataset,
         test_dataset=test_dataset,
         policies=policies if policy is None else policy,
@@ -85,7 +85,7 @@ def offline(
             trials=read_manifest(folder) if is_run_folder(folder) else None,
             watcher=watcher,
         )
-    return publish(folder, measured)
+    return publish(folder, measured, whole)
 
 
 def _check_count(name: str, value: int | None, most: int | None) -> None:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from robotrial.api.results import report
+from robotrial.api.sides import on_robot
 from robotrial.api.study_file import assemble_study
 from robotrial.core.errors import InputError, missing_extra
 from robotrial.core.seeds import digest
@@ -102,7 +103,7 @@ def _study_and_folder(
 ) -> tuple[Study, Path]:
     if given is None and not rehearse:
         raise InputError("Give a study file, or try the console with `robotrial real --rehearse`.")
-    study = assemble_study(_REHEARSAL if given is None else given)
+    study = on_robot(assemble_study(_REHEARSAL if given is None else given))
     if rehearse and not is_tabletop(study.env):
         study = without_robot(study)
     study, setup = settle(on_tabletop(study) if is_tabletop(study.env) else study)

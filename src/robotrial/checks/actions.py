@@ -12,10 +12,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from robotrial.checks.fit import Fit
-from robotrial.checks.notes import Notes, Picture, Severity, figure, named, span
+from robotrial.checks.notes import Notes, Picture, figure, named, span
 from robotrial.checks.pictures import chart
 from robotrial.checks.repairs import Repair, repairs
 from robotrial.checks.sample import FEWEST_MOMENTS
+from robotrial.core.records import Severity
 from robotrial.core.spec import Array, Layout
 
 ACTIONS, COPYING, TIMING = "action scale", "copies the state", "action timing"

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 import PIL.Image
 
-from robotrial.checks.notes import Notes, Picture, Severity
+from robotrial.checks.notes import Notes, Picture
 from robotrial.checks.pictures import side_by_side
 from robotrial.checks.variants import BGR, Change, Variant, variants
+from robotrial.core.records import Severity
 from robotrial.core.spec import Array, Image
 
 _SIDE = 48

@@ -4,12 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
 
 from robotrial.core.checks import Check, Checked
-from robotrial.core.records import Finding
-
-Severity = Literal["error", "warning", "note"]
+from robotrial.core.records import Finding, Severity
 
 _MOST_NAMED = 4
 

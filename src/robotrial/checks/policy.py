@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import gc
-import math
-import sys
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import closing
+from copy import deepcopy
+from dataclasses import dataclass, replace
 from functools import cache, partial
 
 from robotrial.checks.actions import ACTIONS, check_actions
@@ -19,13 +18,14 @@ from robotrial.checks.replay import reproduces
 from robotrial.checks.sample import Answers, Demonstrations, Effort, ask
 from robotrial.checks.stage import Live, Stage
 from robotrial.core.checks import Checked
-from robotrial.core.dataset import ENVIRONMENT_STATE, Dataset
+from robotrial.core.dataset import ENVIRONMENT_STATE
 from robotrial.core.errors import InputError, PolicyFault
-from robotrial.core.records import PolicyRecord
+from robotrial.core.records import Finding, PolicyRecord
 from robotrial.core.study import PolicyEntry
 from robotrial.policies.loading import load_model
 from robotrial.rollout.open_loop import NeedsEnvironment, OpenLoop
-from robotrial.transforms import Mapping, build_mapping, default_preset, terms
+from robotrial.rollout.reading import Loader, Reading, choose_reading, free_memory
+from robotrial.transforms import Mapping, build_mapping, terms, with_default_preset
 
 _EVERYTHING = "policy"
 
@@ -36,7 +36,6 @@ class Examined:
     record: PolicyRecord
     ran: bool = False
     fits: bool = False
-    error: float = math.inf
     to_dataset: Mapping | None = None
     """Its mapping, where that leads from the environment's terms to the dataset's."""
 
@@ -51,18 +50,21 @@ class Examiner:
 
     def examine(self, entry: PolicyEntry) -> Examined:
         """Raises `InputError` if the policy cannot be loaded, or its mapping is wrong."""
-        mapping, notes = self._live_mapping(entry), Notes(entry.name)
+        notes, env, live_mapping = Notes(entry.name), None, None
+        if self.stage:
+            entry, env = with_default_preset(entry, self.stage.source), self.stage.spec
+            live_mapping = build_mapping(entry.mapping or (), env)
         try:
-            if mapping is None:
-                return self._one_way(entry, self.data.dataset, None)
-            return self._both_ways(entry, mapping)
+            with closing(Loader(self.timeout)) as loader:
+                reading = choose_reading(entry, self.data.dataset, env, loader)
+                return self._examine(entry, reading, loader.load(reading), live_mapping)
         except NeedsEnvironment:
             notes.skipped(_EVERYTHING, "It runs only in an environment, so no dataset can test it.")
         except InputError as error:
             evidence = f"It could not be checked. {error}"
             notes.found(_EVERYTHING, "policy_not_checked", "warning", evidence, self._how_to_show())
         finally:
-            _release(entry)
+            free_memory(entry)
         if notes.alarms:
             _require_loadable(entry)
         return Examined(notes, PolicyRecord(name=entry.name))
@@ -74,80 +76,44 @@ class Examiner:
             return f"If it needs the objects' state, write in a study `dataset: {{{keys}}}`."
         return "In a study, a dataset's `state`, `action` and `cameras` choose what it shows."
 
-    def _live_mapping(self, entry: PolicyEntry) -> Mapping | None:
-        if self.stage is None:
-            return None
-        steps, env = entry.mapping, self.stage.source
-        if steps is None and isinstance(env, str) and not entry.live:
-            steps = (preset,) if (preset := default_preset(env, entry.policy)) else ()
-        return build_mapping(steps or (), self.stage.spec)
-
-    def _both_ways(self, entry: PolicyEntry, mapping: Mapping) -> Examined:
-        """The policy's own error tells whether the dataset is in its terms or the environment's."""
-        assert self.stage is not None
-        dataset = self.data.dataset
-        framing = terms.framing(mapping.steps, dataset.spec)
-        converted = entry.model_copy(update={"mapping": framing})
-        if framing == mapping.steps:
-            return self._one_way(converted, dataset, mapping)
-        raw = None
-        with suppress(InputError):
-            whole = entry.model_copy(update={"mapping": mapping.steps})
-            raw = self._one_way(whole, terms.as_recording_of(dataset, self.stage.spec), mapping)
-        try:
-            found = self._one_way(converted, dataset, mapping, to_dataset=mapping)
-        except InputError:
-            if raw is None:
-                raise
-            return raw
-        if raw is None or terms.CLEARLY * found.error < raw.error:
-            return found
-        if terms.CLEARLY * raw.error < found.error or raw.notes.alarms <= found.notes.alarms:
-            return raw
-        return found
-
-    def _one_way(
-        self,
-        entry: PolicyEntry,
-        dataset: Dataset,
-        live_mapping: Mapping | None,
-        to_dataset: Mapping | None = None,
+    def _examine(
+        self, entry: PolicyEntry, reading: Reading, loop: OpenLoop, live_mapping: Mapping | None
     ) -> Examined:
-        data = self.data
-        _release(entry)
-        with OpenLoop(entry, dataset, self.timeout) as loop:
-            record = loop.record.model_copy(
-                update={"mapping": (live_mapping or loop.mapping).steps}
+        data, to_dataset = self.data, live_mapping if reading.converted else None
+        record = loop.record.model_copy(update={"mapping": terms.expanded(entry.mapping or ())})
+        findings = [*loop.findings, *_findings_of(reading)]
+        notes = Notes(entry.name, Checked(findings=findings), bool(record.mapping))
+        answers = ask(loop, data, self.effort)
+        if answers.faults:
+            calls = len(answers.faults) + len(answers.moments)
+            evidence = f"It failed on {len(answers.faults)} of {calls} recorded steps."
+            fix = f"{answers.faults[0]} {'' if answers.moments else self._how_to_show()}"
+            notes.found("answers", "policy_fails", "warning", evidence, fix.strip())
+        sides = None
+        if live_mapping and self.live:
+            sides = Sides(self.live, live_mapping, data, loop.mapping)
+        self._check_normalisation(notes, loop, sides)
+        fits = self._check_actions(notes, answers, to_dataset)
+        try:
+            used = check_reactions(notes, loop, data, answers.probes)
+        except PolicyFault as fault:
+            notes.skipped("reacts to its inputs", f"It failed on mixed inputs. {fault}")
+            used = set()
+        if sides:
+            compare = partial(
+                check_live,
+                cameras=record.cameras or (),
+                used=used if fits else (),
+                prefers=partial(prefers, loop, data, answers.probes),
             )
-            notes = Notes(entry.name, Checked(findings=list(loop.findings)), bool(record.mapping))
-            answers = ask(loop, data, self.effort)
-            if answers.faults:
-                calls = len(answers.faults) + len(answers.moments)
-                evidence = f"It failed on {len(answers.faults)} of {calls} recorded steps."
-                fix = f"{answers.faults[0]} {'' if answers.moments else self._how_to_show()}"
-                notes.found("answers", "policy_fails", "warning", evidence, fix.strip())
-            sides = None
-            if live_mapping and self.live:
-                sides = Sides(self.live, live_mapping, data, loop.mapping)
-            self._check_normalisation(notes, loop, sides)
-            fits, error = self._check_actions(notes, answers, to_dataset)
-            try:
-                used = check_reactions(notes, loop, data, answers.probes)
-            except PolicyFault as fault:
-                notes.skipped("reacts to its inputs", f"It failed on mixed inputs. {fault}")
-                used = set()
-            if sides:
-                preference = partial(prefers, loop, data, answers.probes)
-                check_live(notes, sides, record.cameras or (), used if fits else (), preference)
-            return Examined(notes, record, True, fits, error, to_dataset)
+            notes = _compared(notes, sides, reading.rival, compare)
+        return Examined(notes, record, True, fits, to_dataset)
 
-    def _check_actions(
-        self, notes: Notes, answers: Answers, to_dataset: Mapping | None
-    ) -> tuple[bool, float]:
-        """Whether the policy fits the data, and its error."""
+    def _check_actions(self, notes: Notes, answers: Answers, to_dataset: Mapping | None) -> bool:
+        """Whether the policy fits the data."""
         if not answers.moments:
             notes.skipped(ACTIONS, "Needs recorded steps that the policy answers.")
-            return False, math.inf
+            return False
         fit, stage, dataset = Fit(self.data, answers.moments), self.stage, self.data.dataset
         layout = (terms.as_recording_of(dataset, stage.spec) if stage else dataset).spec.action
         assert layout is not None
@@ -160,7 +126,7 @@ class Examiner:
             mapping = to_dataset or build_mapping((), stage.spec)
             return reproduces(stage, self.data, mapping, self.effort)
 
-        return check_actions(notes, fit, layout, binding), float(fit.error(fit.predicted).mean())
+        return check_actions(notes, fit, layout, binding)
 
     def _check_normalisation(self, notes: Notes, loop: OpenLoop, sides: Sides | None) -> None:
         data, mapping = self.data, loop.mapping
@@ -178,18 +144,31 @@ class Examiner:
         check_normalisation(notes, loop.model.policy, action, state)
 
 
+def _findings_of(reading: Reading) -> list[Finding]:
+    """A close call is only a note here, as `_compared` blames nothing on it."""
+    update = {"severity": "note"} if reading.rival else {}
+    return [each.model_copy(update=update) for each in reading.findings]
+
+
+def _compared(
+    notes: Notes, sides: Sides, rival: Reading | None, compare: Callable[[Notes, Sides], None]
+) -> Notes:
+    """With the live checks. A mismatch that the rival reading would explain is not named."""
+    chosen = deepcopy(notes)
+    compare(chosen, sides)
+    if rival is None or chosen.alarms == notes.alarms:
+        return chosen
+    mapping = build_mapping(rival.entry.mapping or (), rival.dataset.spec)
+    if mapping.spec.cameras.keys() != sides.data_mapping.spec.cameras.keys():
+        return chosen
+    compare(notes, replace(sides, data_mapping=mapping))
+    return notes if notes.alarms < chosen.alarms else chosen
+
+
 def _require_loadable(entry: PolicyEntry) -> None:
     """A policy that does not load is bad input, while one that does not suit the data is news."""
     model = load_model(entry)
     if not entry.live:
         model.close()
     del model
-    _release(entry)
-
-
-def _release(entry: PolicyEntry) -> None:
-    """Frees a model that is no longer in use, before the next one is loaded."""
-    if not entry.live:
-        gc.collect()
-        if torch := sys.modules.get("torch"):
-            torch.cuda.empty_cache()
+    free_memory(entry)

@@ -9,10 +9,11 @@ from functools import partial
 import numpy as np
 
 from robotrial.checks.fit import action_scale
-from robotrial.checks.notes import Notes, Severity
+from robotrial.checks.notes import Notes
 from robotrial.checks.sample import Demonstrations, Moment
 from robotrial.core.errors import PolicyFault
 from robotrial.core.policy import Observation
+from robotrial.core.records import Severity
 from robotrial.core.spec import Array, Image
 from robotrial.rollout.open_loop import OpenLoop
 

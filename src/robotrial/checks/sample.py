@@ -12,6 +12,7 @@ import numpy as np
 from robotrial.core.dataset import Dataset, Episode
 from robotrial.core.errors import InputError, PolicyFault
 from robotrial.core.policy import Observation
+from robotrial.core.spacing import spread
 from robotrial.core.spec import Array
 from robotrial.rollout.open_loop import OpenLoop, usable_rows
 
@@ -46,9 +47,8 @@ class Demonstrations:
 
     def __init__(self, dataset: Dataset, count: int) -> None:
         self.dataset = dataset
-        spread = np.linspace(0, len(dataset) - 1, min(count, len(dataset))).astype(int)
         read = []
-        for index in spread.tolist():
+        for index in spread(range(len(dataset)), count):
             with suppress(InputError):  # the dataset's own checks name the file
                 read.append(dataset[index])
         usable = [episode for episode in read if len(usable_rows(episode))]

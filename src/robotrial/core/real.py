@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, JsonValue, model_validator
 
 from robotrial.core.errors import InputError, unknown
-from robotrial.core.fields import Amount, Listed
+from robotrial.core.fields import Amount, Count, Listed
 from robotrial.core.records import Record
 
 Mode = Literal["driven", "manual", "rehearsal"]
@@ -110,6 +110,10 @@ class RealSetup(_Keys):
     """The `real` key of a study. docs/real.md explains each of its own."""
 
     mode: Mode = "driven"
+    env: Any = None
+    """The robot, where the study's own `env` is a simulator for `run`."""
+    env_args: dict[str, JsonValue] = {}
+    trials: Count | None = None
     tasks: Annotated[dict[_Text, RealTask], Field(max_length=1000)] = {}
     seconds: _Seconds = 60.0
     stages: _Texts = ()

@@ -10,6 +10,7 @@ from robotrial.core.environment import SuccessRule, Task
 from robotrial.core.spec import Spec
 
 Factor = str | int | float | bool
+Severity = Literal["error", "warning", "note"]
 
 STANDARD_FACTORS = (
     "model",
@@ -35,7 +36,7 @@ class Finding(Record):
     """Something that a reader should know before trusting a figure."""
 
     code: str
-    severity: Literal["error", "warning", "note"]
+    severity: Severity
     message: str
 
 

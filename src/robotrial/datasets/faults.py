@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
 
 from robotrial.core.errors import InputError
-from robotrial.core.records import Finding
+from robotrial.core.records import Finding, Severity
 from robotrial.core.words import counted
 
 _MOST_NAMED = 3
@@ -18,7 +17,7 @@ class Fault:
     """A kind of fault."""
 
     code: str
-    severity: Literal["error", "warning", "note"]
+    severity: Severity
     what: str
     """The start of a sentence. `{}` stands for the count of `noun`."""
     noun: str

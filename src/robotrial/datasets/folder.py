@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
+from robotrial.core.spacing import spread
 from robotrial.datasets.faults import LFS_POINTER, Unreadable, brief
 
 T = TypeVar("T")
@@ -19,13 +20,6 @@ _HASHED_WHOLE = 64 << 20
 _BLOCK, _BLOCKS = 16 << 10, 512
 _MOST_METADATA = 1 << 30
 _POINTER_SIZES = range(120, 145)
-
-
-def spread(items: Sequence[T], count: int) -> list[T]:
-    """At most `count` of the items, evenly spaced from the first to the last."""
-    if count >= len(items):
-        return list(items)
-    return [items[i * (len(items) - 1) // max(1, count - 1)] for i in range(count)]
 
 
 class Folder:

@@ -11,6 +11,7 @@ import numpy as np
 from robotrial.core.dataset import DatasetEntry, DatasetRecord, Episode
 from robotrial.core.errors import InputError, unknown
 from robotrial.core.records import Finding
+from robotrial.core.spacing import spread
 from robotrial.core.spec import Array, Image, Spec
 from robotrial.datasets.faults import (
     LFS_POINTER,
@@ -19,7 +20,6 @@ from robotrial.datasets.faults import (
     ZERO_PADDING,
     Unreadable,
 )
-from robotrial.datasets.folder import spread
 from robotrial.datasets.source import Source, Table
 from robotrial.datasets.vectors import Vector, flat
 

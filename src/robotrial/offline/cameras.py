@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from robotrial.core.dataset import Episode
+from robotrial.core.spacing import midpoints
 from robotrial.core.spec import Image
-from robotrial.offline.tally import Scored, Sheet, Sum, spread, squares
+from robotrial.offline.tally import Scored, Sheet, Sum, squares
 from robotrial.offline.yardstick import Yardstick
 from robotrial.rollout.open_loop import usable_rows
 
@@ -20,7 +21,7 @@ class Reel:
     """Frames spread over one episode, decoded once, to be shown in place of others."""
 
     def __init__(self, episode: Episode, cameras: Sequence[str]) -> None:
-        rows = spread(usable_rows(episode), _FRAMES).tolist()
+        rows = midpoints(usable_rows(episode), _FRAMES).tolist()
         self._frames = {camera: list(episode.frames(camera, rows)) for camera in cameras}
 
     def dub(self, episode: Episode) -> Episode:

@@ -13,6 +13,7 @@ from robotrial.core.dataset import Episode
 from robotrial.core.errors import InputError
 from robotrial.core.policy import Observation
 from robotrial.core.records import Finding, PolicyRecord
+from robotrial.core.spacing import midpoints
 from robotrial.core.spec import Array
 from robotrial.core.user_code import explain
 from robotrial.core.words import counted
@@ -22,7 +23,7 @@ from robotrial.offline.futures import Futures
 from robotrial.offline.neighbours import Forks, Neighbours
 from robotrial.offline.opening import Opening
 from robotrial.offline.read_ahead import read_ahead
-from robotrial.offline.tally import Scored, Tally, spread
+from robotrial.offline.tally import Scored, Tally
 from robotrial.offline.yardstick import Yardstick
 from robotrial.policies.members import method
 from robotrial.rollout.open_loop import OpenLoop, usable_rows
@@ -88,7 +89,7 @@ def draw_sample(episodes: Sequence[Episode], neighbours: Neighbours) -> dict[str
         frames += len(usable := usable_rows(episode))
         if frames > _SAMPLED_FRAMES and len(sample) >= fewest:
             break
-        rows = spread(usable, _ROWS_AN_EPISODE)
+        rows = midpoints(usable, _ROWS_AN_EPISODE)
         sample[episode.id] = Sampled(rows, neighbours.forks(episode, rows))
     return sample
 

@@ -12,9 +12,10 @@ from robotrial.core.dataset import Episode
 from robotrial.core.errors import InputError
 from robotrial.core.offline import Imagined
 from robotrial.core.policy import Future, Observation
+from robotrial.core.spacing import midpoints
 from robotrial.core.spec import Array
 from robotrial.offline.answers import Answers
-from robotrial.offline.tally import Sheet, Sum, spread
+from robotrial.offline.tally import Sheet, Sum
 from robotrial.policies.imagining import Imaginer, call_seed
 from robotrial.rollout.open_loop import usable_rows
 from robotrial.stats.pictures import moving_region, psnr, ssim
@@ -55,7 +56,7 @@ class Futures:
 
     def _scores(self, episode: Episode) -> Iterator[_Score]:
         loop, usable, seed = self._loop, usable_rows(episode), self._answers.seed_of(episode, 0)
-        moments = spread(usable, _MOMENTS)
+        moments = midpoints(usable, _MOMENTS)
         rows = moments if loop.model.traits.stateless else usable[usable <= moments[-1]]
         for row, _ in loop.follow(episode, loop.observations(episode, rows), seed):
             if row not in moments:

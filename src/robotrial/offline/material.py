@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,17 +32,26 @@ class Material:
     findings: tuple[Finding, ...]
 
 
-def open_sides(dataset: DatasetEntry, test: DatasetEntry | None) -> tuple[Dataset, Dataset | None]:
-    """What to score, and the training set if that is something else."""
+class Sides(NamedTuple):
+    scored: Dataset
+    training: Dataset | None
+    """None where nothing was held out."""
+    source: Dataset
+    """All that `scored` is a split of. Its splits share their terms, so it decides the reading."""
+
+
+def open_sides(dataset: DatasetEntry, test: DatasetEntry | None) -> Sides:
     whole = open_dataset(dataset)
     held_out = next((name for name in _HELD_OUT if name in whole.splits), None)
     divided = held_out is not None and "train" in whole.splits
     training = open_dataset(dataset, split="train") if divided else whole
-    if test is None:
-        return (open_dataset(dataset, split=held_out), training) if divided else (whole, None)
-    scored = open_dataset(test)
-    _check_alike(scored, training)
-    return scored, training
+    if test is not None:
+        scored = open_dataset(test)
+        _check_alike(scored, training)
+        return Sides(scored, training, scored)
+    if divided:
+        return Sides(open_dataset(dataset, split=held_out), training, whole)
+    return Sides(whole, None, whole)
 
 
 def gather(dataset: Dataset, most_frames: int, cameras: Sequence[str] = ()) -> Material:

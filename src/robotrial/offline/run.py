@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import gc
 from collections.abc import Container, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -21,10 +20,10 @@ from robotrial.offline.marking import Marker
 from robotrial.offline.material import MOST_FRAMES, Material, gather, left_out, open_sides
 from robotrial.offline.neighbours import Neighbours
 from robotrial.offline.opening import Opening
-from robotrial.offline.reading import Reading, choose_reading
 from robotrial.offline.yardstick import Yardstick
 from robotrial.rollout.open_loop import NeedsEnvironment, OpenLoop
 from robotrial.rollout.provenance import gather_provenance
+from robotrial.rollout.reading import Loader, Reading, choose_reading
 from robotrial.store.manifest import Manifest
 
 SAMPLES = 8
@@ -44,28 +43,6 @@ class _Candidate:
     record: PolicyRecord
     cameras: tuple[str, ...]
     chunk_steps: int | None
-
-
-class _Bench:
-    """Keeps the last policy loaded, so that a single one is loaded only once."""
-
-    def __init__(self, timeout: float) -> None:
-        self._timeout = timeout
-        self._stack = ExitStack()
-        self._held: tuple[PolicyEntry, OpenLoop] | None = None
-
-    def load(self, reading: Reading) -> OpenLoop:
-        if self._held is None or self._held[0] is not reading.entry:
-            self.close()
-            if not reading.entry.live:
-                gc.collect()  # two models may not fit, and cycles keep the last one alive
-            loop = OpenLoop(reading.entry, reading.dataset, self._timeout)
-            self._held = reading.entry, self._stack.enter_context(loop)
-        return self._held[1]
-
-    def close(self) -> None:
-        self._held = None
-        self._stack.close()
 
 
 def run_offline(
@@ -89,10 +66,10 @@ def run_offline(
     mappings were written for. A policy that needs a simulator is left out with a note; if all do,
     that raises `NeedsEnvironment`.
     """
-    scored, training = open_sides(dataset, test)
+    scored, training, source = open_sides(dataset, test)
     most, samples = frames or MOST_FRAMES, samples or SAMPLES
-    with closing(_Bench(timeout)) as bench:
-        candidates, notes = _audition(bench, policies, scored, trials)
+    with closing(Loader(timeout)) as loader:
+        candidates, notes = _audition(loader, policies, scored, source, trials)
         cameras = sorted({name for each in candidates for name in each.cameras})
         material = gather(scored, most, cameras)
         horizon = _settle_horizon(horizon, candidates, material)
@@ -108,7 +85,7 @@ def run_offline(
             return []
         paper = _set_paper(scored, training, material, horizon, samples, seed)
         leaks = None if training is None else find_leaks(training, material.episodes)
-        scripts = [_examine(bench, each, paper, material, watcher) for each in due]
+        scripts = [_examine(loader, each, paper, material, watcher) for each in due]
     unreadable = {key: why for each in scripts for key, why in each.unreadable.items()}
     readable = {each.id for each in material.episodes} - unreadable.keys()
     if not readable:
@@ -126,7 +103,11 @@ def run_offline(
 
 
 def _audition(
-    bench: _Bench, policies: Sequence[PolicyEntry], scored: Dataset, trials: Manifest | None
+    loader: Loader,
+    policies: Sequence[PolicyEntry],
+    scored: Dataset,
+    source: Dataset,
+    trials: Manifest | None,
 ) -> tuple[list[_Candidate], list[Finding]]:
     """Every policy is tried before the long work. The first comes last, and so stays loaded."""
     candidates: list[_Candidate] = []
@@ -134,8 +115,9 @@ def _audition(
     env = trials.protocol.spec if trials else None
     for entry in reversed(policies):
         try:
-            reading = choose_reading(_as_run(entry, trials), scored, env, bench.load)
-            candidates.insert(0, _candidate(reading, bench.load(reading)))
+            reading = choose_reading(_as_run(entry, trials), source, env, loader)
+            reading = reading if reading.findings else Reading(reading.entry, scored)
+            candidates.insert(0, _candidate(reading, loader.load(reading)))
         except RigFault as fault:
             raise _stopped(entry.name, fault) from None
         except NeedsEnvironment as refusal:
@@ -196,9 +178,9 @@ def _set_paper(
 
 
 def _examine(
-    bench: _Bench, reading: Reading, paper: Paper, material: Material, watcher: Watcher | None
+    loader: Loader, reading: Reading, paper: Paper, material: Material, watcher: Watcher | None
 ) -> Script:
-    loop = bench.load(reading)
+    loop = loader.load(reading)
     if watcher:
         watcher.begin(loop.record.name, material.frames)
     try:

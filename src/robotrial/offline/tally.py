@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from robotrial.core.dataset import Episode
 from robotrial.core.offline import Figure
-from robotrial.core.records import Finding
+from robotrial.core.records import Finding, Severity
 from robotrial.core.spec import Array
 from robotrial.rollout.open_loop import usable_rows
 from robotrial.stats.resampling import ratio_interval
@@ -157,9 +157,7 @@ class Sheet:
     def found(self, code: str) -> bool:
         return any(each.code == code for each in self.findings)
 
-    def say(
-        self, code: str, predicate: str, severity: Literal["error", "warning", "note"] = "warning"
-    ) -> None:
+    def say(self, code: str, predicate: str, severity: Severity = "warning") -> None:
         """A finding whose sentence begins with the policy's name."""
         message = f"{self.policy!r} {predicate}"
         self.findings.append(Finding(code=code, severity=severity, message=message))
@@ -168,12 +166,6 @@ class Sheet:
 def squares(values: Array) -> Array:
     """Summed over the last axis."""
     return np.asarray(np.einsum("...d,...d->...", values, values))
-
-
-def spread(rows: Array, most: int) -> Array:
-    """At most so many, evenly spaced."""
-    count = min(len(rows), most)
-    return np.asarray(rows[(2 * np.arange(count) + 1) * len(rows) // (2 * count)])
 
 
 def _ratio(total: ArrayLike, count: ArrayLike) -> float | None:

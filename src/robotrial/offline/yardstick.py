@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from robotrial.core.dataset import Dataset, Episode
 from robotrial.core.spec import Array, Part
+from robotrial.datasets.scale import CONSTANT, Scale
 from robotrial.rollout.open_loop import usable_rows
 
-_CONSTANT = 1e-6
-_NEARLY_CONSTANT = 1e-4
-"""Of the median dimension's standard deviation."""
 _LEAST_COPY_R2 = 0.5
 _STILL = 0.2
 """Of the root mean square speed."""
@@ -21,27 +18,6 @@ _NONE = -1
 _AT_AN_END = 0.05
 _SELDOM, _OFTEN, _MOSTLY = 0.02, 0.25, 0.9
 """Shares of the frames."""
-
-
-@dataclass(frozen=True)
-class Scale:
-    """The mean of each dimension, and what normalises it."""
-
-    mean: Array
-    weight: Array
-    """1 / standard deviation, and 0 for a constant dimension, which normalised figures omit."""
-
-    @classmethod
-    def of(cls, values: Array) -> Scale:
-        deviation = values.std(axis=0)
-        varies = deviation > _CONSTANT
-        if varies.any():
-            varies &= deviation > _NEARLY_CONSTANT * np.median(deviation[varies])
-        return cls(values.mean(axis=0), varies / np.where(varies, deviation, 1))
-
-    @property
-    def varies(self) -> Array:
-        return self.weight > 0
 
 
 class Yardstick:
@@ -144,7 +120,7 @@ def _is_gripper(part: Part, name: str) -> bool:
 
 def _like_grippers(actions: Array, parts: Sequence[Part]) -> Array:
     """Dimensions of no declared mode that rest at one of two ends, beside some that do not."""
-    level = (actions - actions.min(axis=0)) / np.maximum(np.ptp(actions, axis=0), _CONSTANT)
+    level = (actions - actions.min(axis=0)) / np.maximum(np.ptp(actions, axis=0), CONSTANT)
     low, high = (level < _AT_AN_END).mean(axis=0), (level > 1 - _AT_AN_END).mean(axis=0)
     switches = np.diff(level > 0.5, axis=0).sum(axis=0) / len(level)
     like = (low + high > _MOSTLY) & (np.minimum(low, high) > _SELDOM) & (switches < _OFTEN)

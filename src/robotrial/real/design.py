@@ -33,6 +33,8 @@ _INSTEAD = {
 }
 # These may differ from one day to the next without making it another study.
 _FREE_KEYS = {"cameras", "stale_after", "lost_after"}
+_MOVED_KEYS = {"env", "env_args", "trials"}
+"""By now these stand in the study itself."""
 
 
 @dataclass(frozen=True)
@@ -163,7 +165,7 @@ def manifest_of(
     assert study.real is not None
     keys = {"trials", "seed", "baseline", "stop_early", "real"}
     stored: dict[str, Any] = study.model_dump(
-        mode="json", include=keys, exclude={"real": _FREE_KEYS}
+        mode="json", include=keys, exclude={"real": _FREE_KEYS | _MOVED_KEYS}
     )
     stopping = None
     if study.stop_early:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pydantic import JsonValue
 
 from robotrial.core.errors import InputError
+from robotrial.core.study import PolicyEntry
 
 
 @dataclass(frozen=True)
@@ -76,3 +77,11 @@ def default_preset(env_name: str, policy_source: str) -> str | None:
             "--mapping openvla-libero, which is how vla-eval feeds its servers, or your own."
         )
     return _ON_LIBERO.get(kind)
+
+
+def with_default_preset(entry: PolicyEntry, env: object) -> PolicyEntry:
+    """The entry with its environment's preset, if it declares no mapping and both are named."""
+    if entry.mapping is not None or entry.live or not isinstance(env, str):
+        return entry
+    preset = default_preset(env, entry.policy)
+    return entry.model_copy(update={"mapping": (preset,) if preset else ()})

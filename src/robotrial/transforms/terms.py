@@ -18,9 +18,6 @@ from robotrial.core.errors import InputError
 from robotrial.core.spec import Layout, Spec
 from robotrial.transforms.mapping import build_mapping, expand, parse_step
 
-CLEARLY = 1.5
-"""How much lower an error has to be to show which terms the dataset is in."""
-
 _FRAMING = {"rename", "cameras", "resize", "pad", "crop"}
 _OF_ACTIONS = {"action", "action_rotation", "gripper", "delta", "absolute"}
 

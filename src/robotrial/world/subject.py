@@ -27,7 +27,7 @@ from robotrial.rollout.pulse import Pulse
 from robotrial.rollout.stage import Stage
 from robotrial.rollout.survey import chosen_tasks
 from robotrial.rollout.vetting import check_spec
-from robotrial.transforms import Mapping, build_mapping, default_preset
+from robotrial.transforms import Mapping, build_mapping, with_default_preset
 
 
 def _blamed(function: Callable[..., Any], *args: Any, **options: Any) -> Any:
@@ -114,10 +114,7 @@ def open_bench(study: Study) -> Iterator[Bench]:
 @contextmanager
 def open_subject(bench: Bench, entry: PolicyEntry) -> Iterator[Subject]:
     """An error from the model comes out under its name."""
-    env = bench.study.env
-    if entry.mapping is None and isinstance(env, str) and not entry.live:
-        preset = default_preset(env, entry.policy)
-        entry = entry.model_copy(update={"mapping": (preset,) if preset else ()})
+    entry = with_default_preset(entry, bench.study.env)
     mapping = build_mapping(entry.mapping or (), bench.practice()[0].spec)
     with ExitStack() as stack:
         subject = Subject(

@@ -18,8 +18,8 @@ from robotrial.core.checks import Checked
 from robotrial.core.dataset import Dataset, Episode
 from robotrial.core.errors import InputError
 from robotrial.core.records import Finding
+from robotrial.core.spacing import spread
 from robotrial.core.words import counted
-from robotrial.datasets.folder import spread
 
 _SAMPLE, _FEWEST = 32, 4
 _QUICK_ROWS = 4000
