@@ -53,6 +53,8 @@ bench: .venv/.dev .venvs/sims/.ready .venvs/lerobot/.ready .venvs/bench/.ready
 	$(BIN)/python benchmarks/writer_rate.py
 	$(BIN)/python benchmarks/sequential.py
 	$(BIN)/python benchmarks/progress_savings.py
+	$(BIN)/python benchmarks/width.py
+	.venvs/bench/bin/python benchmarks/peers --drop-slower
 
 environments: .venv/.dev $(patsubst %,.venvs/%/.ready,sims peers libero lerobot)
 
@@ -72,11 +74,12 @@ $(BIN)/uv: constraints/tools.txt
 
 # Each of these pins MuJoCo, NumPy or Python in a way that the others cannot live with.
 sims := -e ".[test,metaworld,fetch,pusht,aloha,robosuite,hdf5,zarr]"
-peers := -e ".[test,serve,ray]" vla-eval openpi-client openpi-server msgpack-numpy
+peers := -e ".[test,serve,ray]" vla-eval openpi-client openpi-server msgpack-numpy \
+	tensorboard wandb
 libero := -e ".[test,serve,libero]"
 lerobot := -e ".[test,serve,real,pusht,lerobot]" \
 	"lerobot[dataset,diffusion,smolvla,fastwam,lingbot-va,feetech]"
-bench := -e ".[serve]" "lerobot[dataset,aloha,libero,metaworld,pusht]" vla-eval
+bench := -e ".[serve]" "lerobot[metaworld,aloha,pusht,libero,evaluation]" vla-eval py-spy
 
 .venvs/%/.ready: pyproject.toml constraints/%.txt | $(BIN)/uv
 	$(if $(filter lerobot bench,$*),$(PYTHON_LEROBOT),$(PYTHON)) -m venv --without-pip .venvs/$*
