@@ -32,7 +32,7 @@ def sweep(nominal: Arm, levels: Sequence[Level], trials: pl.DataFrame) -> Sweep:
     swept = (level for level in levels if is_swept(level.condition))
     for level in sorted(swept, key=lambda level: order.index(level.condition.name)):
         axes.setdefault(level.condition.axis or "", []).append(level)
-    contrasts = [_contrast(nominal.success, members) for members in axes.values()]
+    contrasts = [axis_contrast(nominal.success, members) for members in axes.values()]
     estimates = [estimate(contrast, over_levels) for contrast in contrasts]
     awaited = sum(c is not None and e is None for c, e in zip(contrasts, estimates, strict=True))
     judged = zip(axes.values(), contrasts, judge(estimates, awaited), strict=True)
@@ -67,7 +67,7 @@ def _ends_alike(level: Level, trials: pl.DataFrame) -> bool:
     return telling and not before["steps"].has_nulls() and before.equals(after)
 
 
-def _contrast(nominal: Sample, levels: Sequence[Level]) -> Contrast | None:
+def axis_contrast(nominal: Sample, levels: Sequence[Level]) -> Contrast | None:
     tested = [level for level in levels if level.solvable is not False]
     if not tested:
         return None

@@ -12,7 +12,7 @@ from robotrial import stats
 from robotrial.analysis.arms import Arm
 from robotrial.analysis.attribution import Attribution, attribute, credit, in_words, scripted
 from robotrial.analysis.estimates import ALPHA, judge, judge_all, relative_lift, unmeasured
-from robotrial.analysis.matches import Match, Matchmaker
+from robotrial.analysis.matches import REVERSED, Match, Matchmaker
 from robotrial.analysis.pairing import Contrast
 from robotrial.analysis.sentences import sentence, sought_difference
 from robotrial.core.summary import Comparison, Difference, Disagreement, TaskDifference
@@ -157,23 +157,49 @@ def _disagreements(match: Match, trials: pl.DataFrame) -> tuple[Disagreement, ..
     )
 
 
+def all_pairs(
+    arms: Sequence[Arm], matchmaker: Matchmaker, comparisons: Sequence[Comparison]
+) -> dict[tuple[str, str], Difference]:
+    """The second of each pair less the first, either way round, with Holm's correction over all."""
+    # Holm over all pairs now and then separates two that Holm against the baseline does not.
+    undecided = [
+        {each.baseline, each.candidate}
+        for each in comparisons
+        if each.verdict == "undecided" and arms and each.condition == arms[0].condition
+    ]
+    pairs = list(combinations(arms, 2))
+    tests = {}
+    for (one, other), found in zip(
+        pairs, judge([matchmaker.match(*pair).success for pair in pairs]), strict=True
+    ):
+        held = {"verdict": "undecided"} if {one.policy, other.policy} in undecided else {}
+        kept = tests[one.policy, other.policy] = found.model_copy(update=held)
+        tests[other.policy, one.policy] = _reversed(kept)
+    return tests
+
+
+def _reversed(found: Difference) -> Difference:
+    if found.difference is None or found.difference_interval is None:
+        return found
+    low, high = found.difference_interval
+    return Difference(
+        difference=-found.difference,
+        difference_interval=(-high, -low),
+        p_value=found.p_value,
+        verdict=REVERSED.get(found.verdict, found.verdict),
+    )
+
+
 def letters(
     arms: Sequence[Arm], matchmaker: Matchmaker, comparisons: Sequence[Comparison]
 ) -> dict[str, str]:
     """By policy, for arms under one condition. None unless every pair can be compared."""
-    # Holm over all pairs now and then separates two that Holm against the baseline does not.
-    undecided = [{c.baseline, c.candidate} for c in comparisons if c.verdict == "undecided"]
     scored = [arm for arm in arms if arm.success.scored]
     if len(scored) < _FEWEST_FOR_LETTERS:
         return {}
     ranked = sorted(scored, key=lambda arm: -arm.success.scored.mean)
-    pairs = list(combinations(ranked, 2))
-    if any(matchmaker.agreement(*pair).differences for pair in pairs):
+    if any(matchmaker.agreement(*pair).differences for pair in combinations(ranked, 2)):
         return {}
-    verdicts = judge([matchmaker.match(*pair).success for pair in pairs])
-    different = [
-        (one.policy, other.policy)
-        for (one, other), found in zip(pairs, verdicts, strict=True)
-        if found.verdict != "undecided" and {one.policy, other.policy} not in undecided
-    ]
-    return stats.letter_groups([arm.policy for arm in ranked], different)
+    tests, names = all_pairs(ranked, matchmaker, comparisons), [arm.policy for arm in ranked]
+    different = [pair for pair in combinations(names, 2) if tests[pair].verdict != "undecided"]
+    return stats.letter_groups(names, different)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from robotrial.analysis.agreement import agreements, settings
+from robotrial.analysis.agreement import Setting, agreements
 from robotrial.analysis.training import trainings
 from robotrial.core.agreement import Training
 from robotrial.core.checks import CheckResult
@@ -25,14 +25,10 @@ _SEVERITIES = ("error", "warning", "note")
 
 
 def with_layers(
-    summary: Summary, measured: Sequence[LayerResult], names: Sequence[dict[str, str]] = ()
+    summary: Summary, measured: Sequence[LayerResult], tried: Sequence[Setting] = ()
 ) -> Summary:
-    """Join the trials' summary with what was measured besides. The gravest findings come first.
-
-    `names` gives, for each source, its own name for a policy to the summary's.
-    """
+    """Join the trials' summary with what was measured besides. The gravest findings come first."""
     offline = tuple(each for each in measured if isinstance(each, OfflineResult))
-    tried = settings(summary, names)
     training = trainings(offline, tried)
     besides = (finding for each in measured for finding in each.findings)
     findings = dict.fromkeys((*summary.findings, *besides, *_unstable(training)))

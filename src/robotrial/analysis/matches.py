@@ -17,7 +17,7 @@ from robotrial.core.summary import Verdict
 from robotrial.core.trial import NOMINAL
 
 _METHODS = {"success": "exact sequential sign test", "progress": "sequential betting test"}
-_REVERSED: dict[Verdict, Verdict] = {"better": "worse", "worse": "better"}
+REVERSED: dict[Verdict, Verdict] = {"better": "worse", "worse": "better"}
 _EVEN_MIX = 0.05
 """The share of one side's trials that may have to change task for the two mixes to be equal."""
 
@@ -131,13 +131,16 @@ def baselines(merged: Merged) -> dict[str, str]:
     """Whom each policy is compared with.
 
     Simulated and real rates do not compare. So where both are here, the other layer's policies
-    meet the baseline's namesake among them, or else their first.
+    meet the baseline's namesake among them, or else their first. A blind study meets nobody.
     """
     entrants = {name: e for name, e in merged.entrants.items() if not e.record.control}
-    against = dict.fromkeys(entrants, merged.baseline)
+    against = {name: name for name in entrants}
+    seen = {name: e for name, e in entrants.items() if not e.sources[0].blind}
+    against |= dict.fromkeys(seen, merged.baseline)
     home = merged.entrants[merged.baseline].sources[0].layer
-    others = [name for name, e in entrants.items() if e.sources[0].layer not in (None, home)]
-    if home and len(others) > 1:
+    others = [name for name, e in seen.items() if e.sources[0].layer not in (None, home)]
+    # Of just two policies, the reader is told outright that they cannot be compared.
+    if home and others and len(seen) > 2:
         own = {new: old for names in merged.names for old, new in names.items()}
         first = next((name for name in others if own[name] == own[merged.baseline]), others[0])
         against |= dict.fromkeys(others, first)
@@ -156,6 +159,6 @@ def _replay(merged: Merged) -> dict[tuple[str, str], Planned]:
             if all(len(merged.entrants[name].sources) == 1 for name in pair):
                 planned[pair] = Planned(on, duel, duel.verdict)
                 planned[pair[1], pair[0]] = Planned(
-                    on, duel, _REVERSED.get(duel.verdict, "undecided")
+                    on, duel, REVERSED.get(duel.verdict, "undecided")
                 )
     return planned

@@ -74,7 +74,7 @@ def merge(sources: Sequence[Evidence], baseline: str | None) -> Merged:
         evidence=tuple(sources),
         names=names,
         sources=tuple(map(_describe, sources, labels, names)),
-        baseline=_choose_baseline(baseline, sources, names, list(entrants)),
+        baseline=_choose_baseline(baseline, sources, names, entrants),
         findings=tuple(findings),
     )
 
@@ -193,8 +193,9 @@ def _choose_baseline(
     asked: str | None,
     sources: Sequence[Evidence],
     names: Sequence[dict[str, str]],
-    choices: list[str],
+    entrants: dict[str, Entrant],
 ) -> str:
+    choices = [name for name, each in entrants.items() if not each.sources[0].blind] or [*entrants]
     if asked is not None:
         if asked not in choices:
             raise unknown("baseline", asked, choices)

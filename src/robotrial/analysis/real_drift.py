@@ -20,18 +20,7 @@ def drift(trials: pl.DataFrame, takes: Sequence[Take]) -> Drift | None:
 
     Halves are taken within each day and task, for the same reason.
     """
-    began = {take.began.trial: take.began.at for take in takes if take.success is not None}
-    times = pl.Series([began.get(trial) for trial in trials["trial"]], dtype=pl.String)
-    starts = (
-        trials.with_columns(at=times)
-        .group_by("task", "start", maintain_order=True)
-        .agg(
-            pl.col("at").min(), pl.len(), pl.col("success").sum(), scored=pl.col("success").count()
-        )
-        .filter(pl.col("scored") == pl.col("len"))
-        .sort("at", maintain_order=True)
-        .with_columns(day=pl.col("at").str.head(10), rate=pl.col("success") / pl.col("len"))
-    )
+    starts = timed_starts(trials, takes)
     if len(starts) < _FEWEST_STARTS:
         return None
     count = min(_MOST_SPELLS, len(starts) // 2)
@@ -46,6 +35,26 @@ def drift(trials: pl.DataFrame, takes: Sequence[Take]) -> Drift | None:
         difference=difference,
         p_value=p_value,
         spells=tuple(Spell(**row) for row in spells.iter_rows(named=True)),
+    )
+
+
+def timed_starts(trials: pl.DataFrame, takes: Sequence[Take]) -> pl.DataFrame:
+    """The starts that every policy has had, the earliest first."""
+    began = {take.began.trial: take.began.at for take in takes if take.success is not None}
+    times = pl.Series([began.get(trial) for trial in trials["trial"]], dtype=pl.String)
+    return (
+        trials.with_columns(at=times)
+        .group_by("task", "start", maintain_order=True)
+        .agg(
+            pl.col("at").min(),
+            pl.len(),
+            pl.col("success").sum(),
+            scored=pl.col("success").count(),
+            numbers=pl.col("trial"),
+        )
+        .filter(pl.col("scored") == pl.col("len"))
+        .sort("at", maintain_order=True)
+        .with_columns(day=pl.col("at").str.head(10), rate=pl.col("success") / pl.col("len"))
     )
 
 

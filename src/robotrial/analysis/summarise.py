@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 
+from robotrial.analysis.agreement import settings
 from robotrial.analysis.arms import Arm, split_arms
-from robotrial.analysis.comparisons import compare, letters
+from robotrial.analysis.comparisons import all_pairs, compare, letters
 from robotrial.analysis.effects import effects
 from robotrial.analysis.findings import trial_findings
 from robotrial.analysis.gates import check_gates, gated_arms, margin_gate, rate_gate, withhold
@@ -16,6 +17,7 @@ from robotrial.analysis.layers import with_layers
 from robotrial.analysis.levels import declared, is_swept
 from robotrial.analysis.matches import Match, Matchmaker, baselines
 from robotrial.analysis.merge import merge
+from robotrial.analysis.overview import Dossier, overview
 from robotrial.analysis.real import real_results
 from robotrial.analysis.results import describe
 from robotrial.analysis.sentences import cautions
@@ -38,6 +40,8 @@ class Analysis:
     and `source` (an index into `summary.sources`)."""
     evidence: tuple[Evidence, ...]
     """The sources as they were read, in the same order."""
+    arms: Mapping[tuple[str, str], Arm] = field(default_factory=dict)
+    """By (policy, condition), controls too."""
 
 
 def analyse(
@@ -58,7 +62,8 @@ def analyse(
             raise InputError("A baseline and gates are about trials, and these results have none.")
         nothing = trial_table(pl.DataFrame(schema={"policy": pl.String, "success": pl.Boolean}))
         trials = nothing.with_columns(row=pl.col("trial"), source=pl.col("trial"))
-        return Analysis(with_layers(Summary(complete=True, results=()), measured), trials, ())
+        summary = with_layers(Summary(complete=True, results=()), measured)
+        return Analysis(_with_overview(Dossier(summary)), trials, ())
     merged = merge(sources, baseline)
     by_name = split_arms(merged)
     arms = [arm for arm in by_name.values() if not arm.entrant.record.control]
@@ -100,7 +105,21 @@ def analyse(
         findings=tuple(findings),
         sources=merged.sources,
     )
-    return Analysis(with_layers(summary, measured, merged.names), merged.trials, merged.evidence)
+    tried = settings(summary, merged.names)
+    dossier = Dossier(
+        with_layers(summary, measured, tried),
+        merged.evidence,
+        merged.names,
+        tried,
+        lambda names: all_pairs([a for a in nominal if a.policy in names], matchmaker, comparisons),
+        min_rate,
+        margin,
+    )
+    return Analysis(_with_overview(dossier), merged.trials, merged.evidence, by_name)
+
+
+def _with_overview(dossier: Dossier) -> Summary:
+    return dossier.summary.model_copy(update={"overview": overview(dossier)})
 
 
 def _is_varied(match: Match) -> bool:

@@ -8,12 +8,14 @@ from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
+from robotrial.api.recipes import keep_study
 from robotrial.api.results import report
 from robotrial.core.errors import InputError
 from robotrial.core.layers import Measured
+from robotrial.core.study import Study
 from robotrial.core.summary import Summary
 from robotrial.store import is_run_folder, paths
-from robotrial.store.layers import has_results, put_results
+from robotrial.store.layers import holds_results, put_results
 
 
 def results_folder(out: Path | str | None, word: str) -> Path:
@@ -28,11 +30,9 @@ def results_folder(out: Path | str | None, word: str) -> Path:
     return folder
 
 
-def holds_results(folder: Path) -> bool:
-    return is_run_folder(folder) or has_results(folder)
-
-
-def publish(folder: Path, measured: Sequence[Measured]) -> Summary:
+def publish(folder: Path, measured: Sequence[Measured], study: Study | None = None) -> Summary:
     """Store the results beside whatever the folder holds, and write its report."""
     put_results(folder, measured)
+    if study and not is_run_folder(folder):
+        keep_study(folder, study)
     return report(folder)

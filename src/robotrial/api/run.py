@@ -1,4 +1,4 @@
-"""`run`: closed-loop evaluation."""
+"""`run`: every layer that a study has inputs for, short of the robot."""
 
 from __future__ import annotations
 
@@ -8,7 +8,9 @@ from typing import Any
 
 from robotrial.analysis import StopMonitor, check_gates
 from robotrial.api.progress import RunProgress
+from robotrial.api.recipes import Keeping
 from robotrial.api.results import report
+from robotrial.api.sides import without_hardware
 from robotrial.api.study_file import assemble_study
 from robotrial.core.errors import InputError, RunStopped
 from robotrial.core.study import Study, parse_shard
@@ -30,6 +32,9 @@ def run(
 ) -> Summary:
     """Run a study, or resume it, and write its report.
 
+    A study that names a dataset gets the checks and offline metrics too. One with `real` gets all
+    but its trials on the robot, which is never touched.
+
         summary = robotrial.run(env="metaworld:MT10", policy=model, trials=20)
         summary.results[0].rate, summary.results[0].interval, summary.report
 
@@ -47,19 +52,29 @@ def run(
         CheckFailed: The study names a dataset, and the pipeline does not match it.
         RunStopped: The rig or the disk failed. Finished trials are kept; the same call resumes.
     """
-    whole = assemble_study(study, **keys)
+    given = assemble_study(study, **keys)
+    whole = without_hardware(given)
+    robot = Path(study) if given.real and isinstance(study, str | Path) else None
     check_gates(min_rate, margin, policies=len(whole.policies))
     if whole.shard and (min_rate, margin) != (None, None):
         raise InputError("One shard cannot decide a gate. Give it to `robotrial report` instead.")
     if whole.dataset is None and (whole.test_dataset or whole.horizon or despite_checks):
         raise InputError("`test_dataset`, `horizon` and --despite-checks need a `dataset`.")
-    if whole.dataset is None or whole.real:  # which is refused there, before any check resets it
-        folder = run_trials(whole, progress)
+    if whole.real:
+        from robotrial.api.data_layers import data_layers_only
+
+        if (min_rate, margin) != (None, None):
+            raise InputError(
+                "A gate needs trials. Give it to `robotrial report` after the robot's."
+            )
+        return data_layers_only(whole, robot, despite_checks, progress)
+    if whole.dataset is None:
+        folder = run_trials(whole, progress, robot)
     else:
         from robotrial.api.data_layers import add_layers, check_first
 
         checked = check_first(whole, despite_checks)
-        folder = run_trials(whole, progress)
+        folder = run_trials(whole, progress, robot)
         if whole.shard and parse_shard(whole.shard).number > 1:  # the first scores offline for all
             put_results(folder, checked)
         else:
@@ -79,8 +94,10 @@ def _require_outcomes(folder: Path, shard: str) -> None:
         )
 
 
-def run_trials(study: Study, progress: bool) -> Path:
+def run_trials(study: Study, progress: bool, robot: Path | None = None) -> Path:
+    """`robot` is the study's file, if that also describes real trials."""
     # The data decides no trial, so a run may be resumed with a dataset that it did not have.
     trials_only = study.model_copy(update=dict.fromkeys(("dataset", "test_dataset", "horizon")))
     with RunProgress(progress) as watcher:
-        return run_study(trials_only, watcher, lambda rule, names: StopMonitor(rule, names).add)
+        keeping = Keeping(watcher, study, robot)
+        return run_study(trials_only, keeping, lambda rule, names: StopMonitor(rule, names).add)

@@ -9,11 +9,13 @@ from pathlib import Path
 import polars as pl
 
 from robotrial import importers, store
+from robotrial.api.recipes import read_recipe
 from robotrial.core.errors import InputError
 from robotrial.core.evidence import Evidence
 from robotrial.core.layers import LayerResult
 from robotrial.core.seeds import digest
 from robotrial.store import shards
+from robotrial.store.joining import join
 from robotrial.store.layers import has_results, read_results
 
 SourcePath = Path | str
@@ -47,8 +49,13 @@ def read_sources(sources: Sequence[SourcePath], options: ImportOptions) -> list[
 
 def read_layers(sources: Sequence[SourcePath]) -> list[LayerResult]:
     """The checks, offline metrics and probes that the sources hold besides trials."""
-    folders = dict.fromkeys(_split(source)[1].resolve() for source in with_shards_joined(sources))
-    return [result for folder in folders for result in read_results(folder)]
+    places = (_split(source)[1] for source in with_shards_joined(sources))
+    folders = {place.resolve(): place for place in places}
+    return [
+        result.model_copy(update={"recipe": read_recipe(as_given)})
+        for folder, as_given in folders.items()
+        for result in read_results(folder)
+    ]
 
 
 def with_shards_joined(sources: Sequence[SourcePath]) -> list[SourcePath]:
@@ -74,7 +81,7 @@ def with_shards_joined(sources: Sequence[SourcePath]) -> list[SourcePath]:
         key = digest(shards.study_facts(parts[0].manifest))
         studies.setdefault(key, (index, []))[1].extend(parts)
     for index, parts in studies.values():
-        folder = parts[0].folder if parts == loose[:1] else shards.join(parts)
+        folder = parts[0].folder if parts == loose[:1] else join(parts)
         name = _split(sources[index])[0]
         kept[index] = f"{name}={folder}" if name else folder
     return [kept[index] for index in sorted(kept)]
@@ -98,7 +105,7 @@ def _read(path: Path, options: ImportOptions, real: set[Path]) -> Evidence:
 
 
 def _read_run(folder: Path) -> Evidence:
-    evidence = store.read_evidence(folder)
+    evidence = replace(store.read_evidence(folder), recipe=read_recipe(folder))
     if part := shards.read_part(folder):
         return replace(evidence, findings=(shards.only_a_part(part), *evidence.findings))
     if evidence.name == shards.JOINED:

@@ -9,6 +9,7 @@ from typing import Literal
 import polars as pl
 
 from robotrial.core.events import ConsoleLog
+from robotrial.core.overview import Recipe
 from robotrial.core.records import (
     Finding,
     PolicyRecord,
@@ -105,6 +106,12 @@ class Evidence:
     """The run folder, where there is one."""
     console: ConsoleLog | None = None
     """Where a person ran the trials at the console."""
+    recipe: Recipe | None = None
+
+    @property
+    def blind(self) -> bool:
+        """Whether its policies are still pooled under one name."""
+        return self.console is not None and self.console.unblinded is None
 
 
 class StudyRecord(Record):

@@ -7,6 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
+from pydantic import Field
+
+from robotrial.core.overview import Recipe
 from robotrial.core.records import Finding, Provenance, Record
 
 if TYPE_CHECKING:
@@ -27,6 +30,7 @@ class LayerResult(Record):
     provenance: Provenance = Provenance()
     folder: Path | None = None
     """Where its tables and pictures lie, once it has been stored."""
+    recipe: Recipe | None = Field(default=None, exclude=True)
 
 
 @dataclass(frozen=True)

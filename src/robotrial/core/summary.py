@@ -8,6 +8,7 @@ from typing import Literal
 from robotrial.core.agreement import Agreement, Training
 from robotrial.core.checks import CheckResult
 from robotrial.core.offline import OfflineResult
+from robotrial.core.overview import Overview
 from robotrial.core.probes import WorldResult
 from robotrial.core.real import RealResult
 from robotrial.core.records import Finding, PolicyRecord, ProtocolRecord, Provenance, Record
@@ -274,6 +275,8 @@ class Summary(Record):
     """Everything found, as a pure function of what was stored."""
 
     complete: bool
+    overview: Overview | None = None
+    """The first screen. None for a table of rates, which holds no evidence of its own."""
     results: tuple[Result, ...]
     comparisons: tuple[Comparison, ...] = ()
     techniques: tuple[TechniqueComparison, ...] = ()

@@ -15,11 +15,13 @@ from robotrial.core.trial import NOMINAL
 from robotrial.report import differences, results, wording
 from robotrial.report.blocks import Section
 from robotrial.report.sections import sections, without_sweeps
+from robotrial.report.sections.overview import Line, first_screen
 from robotrial.report.table import Cell, Table
 from robotrial.report.wording import printable
 
 _MOST_ROWS = 50
 _MOST_SENTENCES = 6
+_LISTS = ("conflicts", "found", "limits")
 _GAP = 2
 _WIDEST_LABELS = 30
 _WIDEST_FIGURE = 44
@@ -38,7 +40,7 @@ _STYLES = {
 
 
 def print_summary(summary: Summary, console: Console) -> None:
-    """Print the tables, and then what should be read last: verdicts, findings and gates."""
+    """Print the tables, and then what should be read last: findings, gates and the overview."""
     topics = sections(summary)
     incomplete, summary = wording.incompleteness(summary), without_sweeps(summary)
     for table in (
@@ -50,10 +52,47 @@ def print_summary(summary: Summary, console: Console) -> None:
                 console.print(_grid(part), "")
     for block in _conclusions(summary, topics, incomplete):
         console.print(block, "")
+    _print_first_screen(summary, console)
     if summary.report:
         # Unwrapped, so that the path can be clicked or copied.
         path = printable(str(summary.report))
         console.print(Text.assemble(("Report: ", "bold"), path), soft_wrap=True)
+
+
+def _print_first_screen(summary: Summary, console: Console) -> None:
+    """Last, as that is what a terminal shows when the command ends."""
+    if not (parts := first_screen(summary)):
+        return
+    grid = _two_columns(_GAP)
+    for part in parts:
+        heading = Text(part.heading, "bold yellow" if part.id == "conflicts" else "bold cyan")
+        grid.add_row(
+            heading, _bulleted(part.lines) if part.id in _LISTS else Group(*map(_line, part.lines))
+        )
+    console.rule(style="dim")
+    console.print(grid)
+    if command := parts[-1].command:
+        console.print(Text.assemble("\n  ", _text(command, "bold")), soft_wrap=True)
+    console.print()
+
+
+def _bulleted(lines: Iterable[Line]) -> Grid:
+    grid = _two_columns(1)
+    for line in lines:
+        grid.add_row(Text("-", "dim"), _line(line))
+    return grid
+
+
+def _two_columns(gap: int) -> Grid:
+    grid = Grid.grid(padding=(0, gap))
+    grid.add_column(no_wrap=True)
+    grid.add_column(overflow="fold")
+    return grid
+
+
+def _line(line: Line) -> Text:
+    label = f"{line.label}: " if line.label else ""
+    return Text.assemble((label, f"bold {_STYLES.get(line.tone, '')}"), _text(line.text))
 
 
 def _tables(summary: Summary, brief: bool) -> Iterator[Table]:
@@ -134,9 +173,7 @@ def _grid(table: Table) -> RenderableType:
 
 
 def _tagged(lines: list[tuple[str, str]]) -> Grid:
-    grid = Grid.grid(padding=(0, 1))
-    grid.add_column(no_wrap=True)
-    grid.add_column(overflow="fold")
+    grid = _two_columns(1)
     for tag, line in lines:
         grid.add_row(Text(tag, f"bold {_STYLES[tag]}"), _text(line))
     return grid

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import re
 
+from robotrial.analysis.wording import ABSENT as ABSENT
+from robotrial.analysis.wording import number as number
+from robotrial.analysis.wording import p_value as p_value
 from robotrial.core.summary import Comparison, Interval, Result, Summary
 from robotrial.core.trial import NOMINAL
 from robotrial.core.words import counted
 
 UNKNOWN = "unknown"
-ABSENT = "n/a"
 
-_MOST_DECIMALS = 5
 # Control characters drive terminals, and direction marks reorder the text around them.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
@@ -19,14 +20,6 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 def printable(text: str) -> str:
     """The text on one line, with control characters spelled out."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\n", " "))
-
-
-def number(value: float, decimals: int = 1, *, signed: bool = False) -> str:
-    """Rounded, but never onto 0 or 100: one failure in 100,000 must not read as none."""
-    for places in range(decimals, _MOST_DECIMALS + 1):
-        if abs(round(value, places)) not in (0, 100):
-            return f"{value:{'+' if signed else ''}.{places}f}"
-    return f"{round(value):{'+' if signed and round(value) else ''}.{decimals}f}"
 
 
 def percent(share: float | None) -> str:
@@ -46,13 +39,6 @@ def span(
 
 def _bound(value: float, decimals: int, signed: bool) -> str:
     return "unbounded" if abs(value) == float("inf") else number(value, decimals, signed=signed)
-
-
-def p_value(p: float | None) -> str:
-    """Two digits, or three where two would hide which side of 0.05 it is on."""
-    if p is None:
-        return ABSENT
-    return "<0.001" if p < 0.001 else f"{p:.{3 if 0.0495 <= p < 0.0505 else 2}g}"
 
 
 def milliseconds(value: float | None) -> str:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from robotrial.core.agreement import Agreement, Training
+from robotrial.core.agreement import Agreement, Point, Training
 from robotrial.core.summary import Interval, Summary
 from robotrial.core.words import counted
 from robotrial.report.blocks import Block, Details, Plot, Section, Series
-from robotrial.report.table import Cell, Table, tabulate
-from robotrial.report.wording import ABSENT, number, spaced
+from robotrial.report.links import Alias, Place, Trials, place
+from robotrial.report.table import Cell, Table, by_policy, tabulate
+from robotrial.report.wording import ABSENT, number, percent, spaced, span
 
 _HEADLINES = ("simulation", "mse")
 _MOST_PLOTS = 8
@@ -36,6 +38,7 @@ def section(summary: Summary) -> Section | None:
     blocks: list[Block] = [*_tables(headlines), *_training_curves(summary.training)]
     blocks += [_scatter(each) for each in headlines if each.verdict != "too_few"][:_MOST_PLOTS]
     blocks.append(Details("Every other offline figure, the best first", list(_tables(others))))
+    blocks.append(Details("Each policy's figures", list(_points(headlines + others))))
     heading = "Across checkpoints" if summary.training else "Agreement between layers"
     return Section("agreement", heading, sentences, blocks)
 
@@ -55,10 +58,12 @@ def _tables(found: Sequence[Agreement]) -> Iterator[Table]:
             (each for each in found if each.target == target),
             {"Predictor": lambda each: Cell(_short(each))},
             {
-                "Spearman": lambda each: _correlation(each.spearman, each.spearman_interval),
-                "Pearson": lambda each: _correlation(each.pearson, each.pearson_interval),
-                "MMRV": lambda each: Cell(f"{each.mmrv:.3f}"),
-                "Given up": lambda each: Cell(f"{number(100 * each.given_up)} points"),
+                "Spearman": lambda each: _correlation(each, each.spearman, each.spearman_interval),
+                "Pearson": lambda each: _correlation(each, each.pearson, each.pearson_interval),
+                "MMRV": lambda each: Cell(f"{each.mmrv:.3f}", link=_place(each)),
+                "Given up": lambda each: Cell(
+                    f"{number(100 * each.given_up)} points", link=_place(each)
+                ),
                 "Verdict": lambda each: Cell(spaced(each.verdict), tone=_TONES[each.verdict]),
             },
             _CAPTION,
@@ -73,10 +78,42 @@ def _short(found: Agreement) -> str:
     return (found.scope or "Simulation") if found.predictor == "simulation" else _label(found)
 
 
-def _correlation(value: float | None, interval: Interval | None) -> Cell | None:
+def _correlation(found: Agreement, value: float | None, interval: Interval | None) -> Cell | None:
     if interval is None:
         return None
-    return Cell(ABSENT if value is None else f"{value:.2f}", "({:.2f} to {:.2f})".format(*interval))
+    note = "({:.2f} to {:.2f})".format(*interval)
+    return Cell(ABSENT if value is None else f"{value:.2f}", note, link=_place(found))
+
+
+def _place(found: Agreement) -> Place:
+    return place("points", found.target, found.scope, [(p.policy, p.actual) for p in found.points])
+
+
+def _trials(found: Agreement, point: Point) -> Trials:
+    return Trials(Alias(point.policy, point.actual, layer=found.target))
+
+
+def _points(found: Sequence[Agreement]) -> Iterator[Table]:
+    """What the correlations are taken over. Predictors of the same rates share a table."""
+    for where in dict.fromkeys(map(_place, found)):
+        first, *_ = alike = [each for each in found if _place(each) == where]
+        target = _TARGETS[first.target]
+        columns = {target: {p.policy: _actual(first, p) for p in first.points}}
+        columns |= {e.label: {p.policy: _predicted(e, p) for p in e.points} for e in alike}
+        title = f"{target} and its predictors" + (f" ({first.scope})" if first.scope else "")
+        header = tuple(map(Cell, ("Policy", *columns)))
+        yield replace(by_policy(title, "Policy", columns), header=header, place=where)
+
+
+def _actual(found: Agreement, point: Point) -> Cell:
+    return Cell(percent(point.actual), span(point.actual_interval), link=_trials(found, point))
+
+
+def _predicted(found: Agreement, point: Point) -> Cell:
+    if found.predictor != "simulation":
+        return Cell(f"{point.predicted:.3g}")
+    link = Trials(Alias(point.policy, point.predicted, layer="simulation"))
+    return Cell(percent(point.predicted), link=link)
 
 
 def _scatter(found: Agreement) -> Plot:
@@ -87,7 +124,7 @@ def _scatter(found: Agreement) -> Plot:
         f"{target} against {_label(found)}",
         found.label,
         target,
-        [Series("", x, y, intervals, "points")],
+        [Series("", x, y, intervals, "points", [_trials(found, p) for p in found.points])],
         "One point a policy. Bars are 95% intervals.",
         rates=True,
         log_x=found.predictor == "mse" and _spans_decades(x),
@@ -103,7 +140,9 @@ def _training_curves(runs: Sequence[Training]) -> Iterator[Plot]:
             y = [getattr(each, value) for each in known]
             bars = [getattr(e, interval) or (at, at) for e, at in zip(known, y, strict=True)]
             name = run.name if len(runs) > 1 else ""
-            series += [Series(name, [each.training_steps for each in known], y, bars)] if y else []
+            links = [Trials(Alias(each.policy, each.rate)) for each in known if value == "rate"]
+            x = [each.training_steps for each in known]
+            series += [Series(name, x, y, bars, links=links)] if y else []
         if series:
             title, log = f"{up} over training", _spans_decades(steps)
             yield Plot(title, "Training steps", up, series, rates=up == "Success", log_x=log)

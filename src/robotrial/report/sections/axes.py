@@ -12,6 +12,7 @@ from robotrial.core.trial import NOMINAL
 from robotrial.core.words import counted
 from robotrial.report import differences
 from robotrial.report.blocks import Block, Details, Forest, Lineups, Plot, Section, Series
+from robotrial.report.links import Axis, Level, Link, Trials, scored
 from robotrial.report.results import rate_cell
 from robotrial.report.table import Cell, Table, by_policy, tabulate
 from robotrial.report.wording import ABSENT, number, percent, spaced, span
@@ -66,8 +67,11 @@ def _ranked(sweep: Sweep, explained: bool) -> Table:
         fewer = f" ({counted(axis.starts, 'start')})" if 0 < axis.starts < most else ""
         return Cell(f"{axis.axis}: {_levels(axis)}{fewer}")
 
+    def points(axis: AxisResult) -> Cell:
+        return replace(_points(axis), link=Trials(Axis(sweep.policy, axis.axis)))
+
     title = f"{sweep.policy}: axes by drop (nominal success {percent(sweep.nominal_rate)})"
-    figures = {_POINTS: _points, "Verdict": _verdict}
+    figures = {_POINTS: points, "Verdict": _verdict}
     caption = _RANKED if explained else ""
     return tabulate(title, sweep.axes, {"Axis and levels": named}, figures, caption)
 
@@ -110,7 +114,12 @@ def _remark(axis: AxisResult) -> str:
 def _interactions(sweeps: list[Sweep]) -> Table:
     columns = {
         sweep.policy: {
-            each.axis: replace(_points(each), share=None, interval=None)
+            each.axis: replace(
+                _points(each),
+                share=None,
+                interval=None,
+                link=Trials(Axis(sweep.policy, each.axis, "interaction")),
+            )
             for each in sweep.interactions
         }
         for sweep in sweeps
@@ -144,7 +153,8 @@ def _curve(summary: Summary, name: str) -> Plot:
         x = [at[each.condition] + apart for each in usable]
         y, bars = [each.rate or 0 for each in usable], [e.interval for e in usable if e.interval]
         if usable:
-            series.append(Series(policy, x, y, bars, "joined" if numbers else "points"))
+            links = [_trials(policy, axis, each) for each in usable]
+            series.append(Series(policy, x, y, bars, "joined" if numbers else "points", links))
         controls = [_control_rate(summary, policy, each) for each in usable]
         if len(set(controls)) > 1:
             series.append(
@@ -154,6 +164,12 @@ def _curve(summary: Summary, name: str) -> Plot:
     unit = f" ({first.unit})" if first.unit else ""
     across = f"{name}{unit}, with nominal at {numbers[0]:g}" if graded else name
     return Plot(f"Success against {name}", across, "Success", series, rates=True, ticks=ticks)
+
+
+def _trials(policy: str, axis: AxisResult, level: AxisLevel) -> Link:
+    if level.condition == NOMINAL.name:
+        return Trials(Axis(policy, axis.axis, "control"))
+    return Trials(Level(policy, level.condition))
 
 
 def _control_rate(summary: Summary, policy: str, level: AxisLevel) -> float:
@@ -170,7 +186,8 @@ def _effect(summary: Summary, policy: str, level: AxisLevel) -> Effect | None:
 def _details(summary: Summary, name: str, curve_shown: bool) -> Iterator[Block]:
     axes = _of(summary, name)
     conditions = tuple(each.condition for each in next(iter(axes.values())).levels[1:])
-    yield Forest(differences.forest("All levels against nominal", "Policy", list(axes.items())))
+    tests = [(policy, axis, Trials(Axis(policy, name))) for policy, axis in axes.items()]
+    yield Forest(differences.forest("All levels against nominal", "Policy", tests))
     yield _level_table(summary, axes)
     if not curve_shown and any(axis.difference for axis in axes.values()):
         yield _curve(summary, name)
@@ -183,7 +200,8 @@ def _details(summary: Summary, name: str, curve_shown: bool) -> Iterator[Block]:
 
 def _level_table(summary: Summary, axes: dict[str, AxisResult]) -> Table:
     def cell(policy: str, level: AxisLevel) -> Cell:
-        rate, effect = rate_cell(level, policy), _effect(summary, policy, level)
+        rate = rate_cell(level, policy, _trials(policy, axes[policy], level))
+        effect = _effect(summary, policy, level)
         notes = [rate.note]
         if effect and effect.difference is not None:
             notes.append(f"{(points := _points(effect)).text} points {points.note}")
@@ -194,15 +212,22 @@ def _level_table(summary: Summary, axes: dict[str, AxisResult]) -> Table:
     levels = next(iter(axes.values())).levels
     caption = _LEVELS + _LEFT_OUT * any(each.left_out for each in levels)
     table = by_policy("Success at each level", "Level", columns, caption)
-    if not (experts := {each.condition: _expert(each) for each in levels if each.expert}):
+    expert = _expert_of(summary, next(iter(axes)))
+    if not (experts := {each.condition: _expert(each, expert) for each in levels if each.expert}):
         return table
     rows = tuple((*row, experts.get(row[0].text, Cell(""))) for row in table.rows)
     return replace(table, header=(*table.header, Cell("Expert")), rows=rows)
 
 
-def _expert(level: AxisLevel) -> Cell:
+def _expert_of(summary: Summary, policy: str) -> str:
+    rivals = (s.policies for s in summary.sources if any(p.name == policy for p in s.policies))
+    return next((each.name for records in rivals for each in records if each.control), "")
+
+
+def _expert(level: AxisLevel, expert: str) -> Cell:
     successes, trials = level.expert or (0, 0)
-    return Cell(f"{successes}/{trials}", "not shown solvable" if level.solvable is False else "")
+    note = "not shown solvable" if level.solvable is False else ""
+    return Cell(f"{successes}/{trials}", note, link=scored(expert, level.condition))
 
 
 def _failure_shift(summary: Summary, axes: dict[str, AxisResult]) -> Table:
@@ -212,7 +237,10 @@ def _failure_shift(summary: Summary, axes: dict[str, AxisResult]) -> Table:
             before, after = _nominal_failures(summary, policy, axis), axis.failures
             columns[policy] = {
                 spaced(kind): Cell(
-                    f"{percent(before.get(kind, 0))} → {percent(after.get(kind, 0))}"
+                    f"{percent(before.get(kind, 0))} → {percent(after.get(kind, 0))}",
+                    link=Trials(Axis(policy, axis.axis)).where(failure=kind)
+                    if kind in after
+                    else None,
                 )
                 for kind in after | before
             }

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
+from robotrial.analysis.layer_sentences import checks_sentence
 from robotrial.core.checks import Check, CheckResult
 from robotrial.core.summary import Summary
 from robotrial.core.words import counted
 from robotrial.report.blocks import Block, Details, Exhibit, Exhibits, Section
+from robotrial.report.links import Place, place
 from robotrial.report.table import Cell, Table, tabulate
 
 _MOST_UNFOLDED = 3
@@ -34,16 +36,7 @@ def section(summary: Summary) -> Section | None:
         Details("Every check, with its evidence", [_whole(result) for result in results]),
         Details("Live frames beside the dataset's", [_pictures("", results, alarms=False)]),
     ]
-    return Section("checks", "Data and pipeline", [_verdict(results)], blocks)
-
-
-def _verdict(results: Sequence[CheckResult]) -> str:
-    outcomes = Counter(check.outcome for result in results for check in result.checks)
-    found = Counter[str](finding.severity for result in results for finding in result.findings)
-    alarms = " and ".join(counted(found[kind], kind) for kind in _ALARMS if found[kind])
-    made = counted(outcomes.total() - outcomes["skipped"], "check")
-    skipped = f"; {outcomes['skipped']} more could not be made" if outcomes["skipped"] else ""
-    return f"{made} gave {alarms or 'no error or warning'}{skipped}."
+    return Section("checks", "Data and pipeline", [checks_sentence(results)], blocks)
 
 
 def _counts(results: Sequence[CheckResult]) -> Table:
@@ -51,7 +44,8 @@ def _counts(results: Sequence[CheckResult]) -> Table:
         number = sum(finding.severity == outcome for finding in result.findings)
         if outcome in ("pass", "skipped"):
             number = sum(check.outcome == outcome for check in result.checks)
-        return Cell(str(number), tone=outcome if number and outcome in _ALARMS else "")
+        tone = outcome if number and outcome in _ALARMS else ""
+        return Cell(str(number), tone=tone, link=_place(result) if number else None)
 
     header = (Cell("Subject"), *map(Cell, _COLUMNS))
     rows = ((Cell(r.subject), *(count(r, each) for each in _COLUMNS.values())) for r in results)
@@ -68,7 +62,12 @@ def _brief(result: CheckResult) -> Table:
 def _whole(result: CheckResult) -> Table:
     data = result.dataset
     about = f"{data.format}, {counted(data.episodes, 'episode')}, revision {data.revision[:12]}."
-    return _table(result.subject, result.checks, about if result.subject == data.name else "")
+    table = _table(result.subject, result.checks, about if result.subject == data.name else "")
+    return replace(table, place=_place(result))
+
+
+def _place(result: CheckResult) -> Place:
+    return place("checks", result.subject, result.folder)
 
 
 def _table(title: str, checks: Sequence[Check], caption: str = "") -> Table:

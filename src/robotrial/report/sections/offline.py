@@ -5,29 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from robotrial.analysis.wording import listing
-from robotrial.core.offline import BASELINES, FAIR_BASELINES, Figure, OfflineResult
+from robotrial.analysis.agreement import comparable_errors
+from robotrial.analysis.layer_sentences import offline_sentences
+from robotrial.analysis.wording import three_digits
+from robotrial.core.offline import BASELINES, Figure, OfflineResult
 from robotrial.core.summary import Summary
 from robotrial.core.words import counted
+from robotrial.report import breakdowns
 from robotrial.report.blocks import Block, Details, Section
 from robotrial.report.sections import offline_plots
 from robotrial.report.table import Cell, Table, by_policy, tabulate
 from robotrial.report.wording import percent
 from robotrial.stats.resampling import FEWEST_EPISODES
 
-_DOUBTS = {
-    "policy_errors": "fails at some frames",
-    "copies_state": "copies the state",
-    "no_skill": "beats no trivial baseline",
-    "skill_in_few_dimensions": "beats no trivial baseline in most dimensions",
-    "ignores_cameras": "does not use its cameras",
-    "continues_motion": "may only continue the recorded motion",
-    "averages_modes": "averages different paths",
-    "gripper_timing": "mistimes the gripper",
-    "action_bias": "errs to one side",
-    "leaked_episode": "was scored on episodes of its training set",
-    "leaked_scene": "was scored on scenes of its training set",
-}
 _MAIN = (
     *(
         "skill",
@@ -40,55 +30,24 @@ _MAIN = (
     ),
     *("gripper_f1", "gripper_timing", "moving_video_mse", "latent_mse"),
 )
-_MOST_COLUMNS = _MOST_NAMED = 4
+_MOST_COLUMNS = 4
 _FEW_EPISODES = 20
 
 
 def section(summary: Summary) -> Section | None:
     if not summary.offline:
         return None
-    groups: dict[object, list[OfflineResult]] = {}
-    for each in summary.offline:
-        groups.setdefault(each.terms, []).append(each)
+    groups = comparable_errors(summary.offline)
     opening = (
         "Offline error measures fit to recorded actions, and cannot show that a policy does the "
         "task: only rollouts can."
     )
-    sentences = [sentence for results in groups.values() for sentence in _sentences(results)]
+    sentences = [sentence for results in groups for sentence in offline_sentences(results)]
     sentences[0] = f"{opening} {sentences[0]}"
     if len(groups) > 1:
         sentences.insert(1, "The tables differ in frames or horizon: compare only within one.")
-    blocks = [block for results in groups.values() for block in _blocks(results)]
+    blocks = [block for results in groups for block in _blocks(results)]
     return Section("offline", "Offline, open loop", sentences, blocks)
-
-
-def _sentences(results: Sequence[OfflineResult]) -> Iterator[str]:
-    """Policies of which the same is to be said share a sentence."""
-    alike: dict[tuple[str, bool], list[OfflineResult]] = {}
-    for each in results:
-        codes = {finding.code for finding in each.findings if finding.severity != "note"}
-        doubts = listing((words for code, words in _DOUBTS.items() if code in codes), len(_DOUBTS))
-        alike.setdefault((doubts, each.training is not None), []).append(each)
-    for (doubts, held_out), group in alike.items():
-        who, errors = _who(group, len(results)), sorted(each.mse for each in group)
-        mse = " to ".join(dict.fromkeys(map(_number, (errors[0], errors[-1]))))
-        if doubts:
-            yield f"{who} {doubts}, whatever its MSE of {mse} suggests."
-            continue
-        where = "held-out episodes" if held_out else "what may be its training data"
-        fair = {key: bar for key, bar in group[0].baselines.items() if key in FAIR_BASELINES}
-        bar = min(fair, key=fair.__getitem__, default=None)
-        against = f", against {_number(fair[bar])} for {BASELINES[bar]}" if bar else ""
-        yield f"{who} has an MSE of {mse} on {where}{against}."
-
-
-def _who(group: Sequence[OfflineResult], total: int) -> str:
-    names = [each.policy for each in group]
-    if len(names) == 1:
-        return names[0]
-    if len(names) == total > _MOST_NAMED:
-        return f"Each of the {total} policies"
-    return f"Each of {listing(names, _MOST_NAMED)}"
 
 
 def _blocks(results: Sequence[OfflineResult]) -> Iterator[Block]:
@@ -101,7 +60,10 @@ def _blocks(results: Sequence[OfflineResult]) -> Iterator[Block]:
     yield Details("Every offline figure", [_figures("", results, names)])
     for result in results:
         tables = (_dimensions(result), _gripper(result), _subsets(result))
-        yield Details(f"{result.policy} in detail", [table for table in tables if table])
+        linked = [
+            table.leading_to(breakdowns.stored(result, "episodes")) for table in tables if table
+        ]
+        yield Details(f"{result.policy} in detail", linked + breakdowns.episodes(result, _number))
 
 
 def _errors(results: Sequence[OfflineResult]) -> Table:
@@ -109,9 +71,9 @@ def _errors(results: Sequence[OfflineResult]) -> Table:
     rows = [
         (
             Cell(each.policy, policy=each.policy),
-            _figure(each.figures["mse"]),
+            _of(each, _figure(each.figures["mse"])),
             *(
-                _cell(each.segments[k].mse) if k in each.segments else Cell("")
+                _of(each, _cell(each.segments[k].mse)) if k in each.segments else Cell("")
                 for k in _parts(first)
             ),
         )
@@ -142,7 +104,8 @@ def _errors(results: Sequence[OfflineResult]) -> Table:
         f"{split}, {counted(first.horizon, 'step')} ahead, in its own units. {intervals}"
     )
     header = tuple(map(Cell, ("Policy", "MSE", *parts)))
-    return Table("Offline action error", header, tuple(rows), caption)
+    table = Table("Offline action error", header, tuple(rows), caption)
+    return table.leading_to(breakdowns.stored(first, "episodes"))
 
 
 def _beyond_mse(results: Sequence[OfflineResult]) -> Table:
@@ -160,8 +123,8 @@ def _beyond_mse(results: Sequence[OfflineResult]) -> Table:
         results,
         {"Policy": lambda each: Cell(each.policy, policy=each.policy)},
         {
-            "Skill in motion": lambda each: _figure(each.figures.get("skill")),
-            "Energy score": lambda each: _figure(each.figures.get("energy_score")),
+            "Skill in motion": lambda each: _of(each, _figure(each.figures.get("skill"))),
+            "Energy score": lambda each: _of(each, _figure(each.figures.get("energy_score"))),
         },
         caption,
     )
@@ -177,7 +140,7 @@ def _figures(title: str, results: Sequence[OfflineResult], names: Sequence[str])
         column = columns[each.policy] = {}
         for name in (name for name in names if name in each.figures):
             figure, reference = each.figures[name], each.references.get(name)
-            column[figure.label] = _figure(figure)
+            column[figure.label] = _of(each, _figure(figure))
             if reference is not None:
                 column[f"{figure.label.partition(',')[0]}, {_reference(name)}"] = _cell(reference)
     return by_policy(title, "Figure", columns)
@@ -199,7 +162,7 @@ def _dimensions(result: OfflineResult) -> Table:
             "MAE": lambda each: _cell(each.mae),
             "Normalised MSE": lambda each: _known(each.normalised_mse),
             "Normalised MAE": lambda each: _known(each.normalised_mae),
-            "Bias": lambda each: Cell(_number(each.bias), _span(each.bias_interval)),
+            "Bias": lambda each: Cell(three_digits(each.bias), _span(each.bias_interval)),
             "Drift": lambda each: _known(each.drift),
             "State to copy": lambda each: Cell(each.copied_from) if each.copied_from else None,
         },
@@ -243,16 +206,20 @@ def _subsets(result: OfflineResult) -> Table:
     return Table("By kind of frame", (Cell("Frames"), Cell("MSE")), known, caption)
 
 
+def _of(result: OfflineResult, cell: Cell) -> Cell:
+    return replace(cell, link=breakdowns.stored(result, "episodes"))
+
+
 def _figure(figure: Figure | None) -> Cell:
     if figure is None:
         return Cell("")
-    return Cell(_number(figure.value), _span(figure.interval))
+    return Cell(three_digits(figure.value), _span(figure.interval))
 
 
 def _span(interval: tuple[float, float] | None) -> str:
     if interval is None:
         return ""
-    low, high = (_number(end) for end in interval)
+    low, high = (three_digits(end) for end in interval)
     return f"({low} to {high})" if interval[0] < 0 else f"({low}–{high})"
 
 
@@ -261,10 +228,4 @@ def _known(value: float | None) -> Cell | None:
 
 
 def _cell(value: float) -> Cell:
-    return Cell(_number(value))
-
-
-def _number(value: float) -> str:
-    if 100 <= abs(value) < 1e7:
-        return f"{value:,.0f}"
-    return f"{value:.3g}"
+    return Cell(three_digits(value))

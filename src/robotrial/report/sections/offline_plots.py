@@ -8,6 +8,7 @@ import polars as pl
 
 from robotrial.core.offline import BASELINES, OfflineResult
 from robotrial.report.blocks import Plot, Series
+from robotrial.report.breakdowns import stored
 
 _MOST_DIMENSIONS = 8
 _MOST_POLICIES = 4
@@ -18,7 +19,10 @@ def by_horizon(results: Sequence[OfflineResult]) -> Iterator[Plot]:
     first = results[0]
     if len(first.by_horizon) < 2:
         return
-    series = [Series(each.policy, _steps(each.by_horizon), each.by_horizon) for each in results]
+    series = [
+        Series(each.policy, _steps(each.by_horizon), each.by_horizon, link=stored(each, "episodes"))
+        for each in results
+    ]
     name = "copy_state" if "copy_state" in first.baselines_by_horizon else "mean"
     if bar := first.baselines_by_horizon.get(name):
         series.append(Series(BASELINES[name], _steps(bar), bar, style="reference"))
@@ -34,7 +38,7 @@ def futures(results: Sequence[OfflineResult]) -> Iterator[Plot]:
                 known = zip(imagined.offsets, imagined.predicted, imagined.copied, strict=True)
                 offsets, ours, theirs = zip(*(p for p in known if p[1] is not None), strict=True)
                 series = [
-                    Series(result.policy, offsets, ours),
+                    Series(result.policy, offsets, ours, link=stored(result, "episodes")),
                     Series("copying the last frame", offsets, theirs, style="reference"),
                 ]
                 yield Plot(imagined.label, "Steps ahead", "MSE", series)

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import accumulate, pairwise
 
 from robotrial import stats
 from robotrial.core.events import ON_TIME_MS
@@ -10,6 +13,7 @@ from robotrial.core.real import Conduct, Drift, RealResult
 from robotrial.core.summary import Summary
 from robotrial.core.words import counted
 from robotrial.report.blocks import Block, Plot, Section, Series
+from robotrial.report.links import Attempts, Numbered, Reviewed, Spell, Trials
 from robotrial.report.table import Cell, Table, by_policy, tabulate
 from robotrial.report.wording import milliseconds, number, p_value, percent, spaced, span
 
@@ -49,16 +53,27 @@ def _blocks(result: RealResult, name: str) -> Iterator[Block]:
     tables = (_safety(result, name), _loop(result, name), _amendments(result, name))
     yield from filter(None, (*tables, _agreement(result, name)))
     if result.drift:
-        yield _drift(result.drift, name)
+        yield _drift(result.drift, result.source, name)
 
 
 def _columns(
     result: RealResult, rows: Callable[[Conduct], dict[str, Cell | None]]
 ) -> dict[str, dict[str, Cell]]:
+    """A figure that names no trials of its own rests on all that were attempted."""
     return {
-        each.policy: {name: cell for name, cell in rows(each).items() if cell}
+        each.policy: {
+            name: cell
+            if cell.link
+            else replace(cell, link=Trials(Attempts(result.source, each.policy)))
+            for name, cell in rows(each).items()
+            if cell
+        }
         for each in result.conduct
     }
+
+
+def _count(count: int, attempts: Attempts) -> Cell:
+    return Cell(f"{count:,}", link=Trials(attempts))
 
 
 def _safety(result: RealResult, name: str) -> Table:
@@ -66,18 +81,19 @@ def _safety(result: RealResult, name: str) -> Table:
 
     def rows(each: Conduct) -> dict[str, Cell | None]:
         hourly, interval = each.interventions_per_hour, each.interventions_per_hour_interval
+        such = partial(Attempts, result.source, each.policy)
         return {
             "Attempts": Cell(f"{each.attempts:,}", f"({60 * each.hours:,.1f} min)"),
-            "Voided": Cell(f"{each.voids:,}"),
-            "Corrections": Cell(f"{each.corrections:,}"),
-            "Interventions": Cell(f"{each.interventions:,}"),
+            "Voided": _count(each.voids, such("void")),
+            "Corrections": _count(each.corrections, such("correction")),
+            "Interventions": _count(each.interventions, such("intervention")),
             "Interventions an hour": None
             if hourly is None
             else Cell(f"{hourly:,.1f}", span(interval, 1)),
-            "Done only with help": Cell(f"{each.assisted:,}"),
-            "Collisions": Cell(f"{each.collisions:,}"),
+            "Done only with help": _count(each.assisted, such("help")),
+            "Collisions": _count(each.collisions, such("collision")),
             **{
-                f"Ended by: {spaced(cause)}": Cell(f"{each.holds.get(cause, 0):,}")
+                f"Ended by: {spaced(cause)}": _count(each.holds.get(cause, 0), such(ended_by=cause))
                 for cause in causes
             },
             "Actions clipped": _share(each.clipped_share),
@@ -114,7 +130,11 @@ def _amendments(result: RealResult, name: str) -> Table:
         f"Voids and corrections{name}",
         result.amendments,
         {
-            "Trial": lambda each: Cell(str(each.trial), f"attempt {each.attempt}"),
+            "Trial": lambda each: Cell(
+                str(each.trial),
+                f"attempt {each.attempt}",
+                link=Trials(Numbered(result.source, (each.trial,))),
+            ),
             "Policy": lambda each: Cell(each.policy, policy=each.policy),
             "What": lambda each: Cell(
                 each.kind, f"({each.change}{', after unblinding' * each.after_unblinding})"
@@ -131,14 +151,18 @@ def _agreement(result: RealResult, name: str) -> Table:
         result.agreement,
         {"Scorer": lambda each: Cell(each.scorer)},
         {
-            "Agreed": lambda each: Cell(f"{each.agreed:,}/{each.trials:,}"),
+            "Agreed": lambda each: Cell(
+                f"{each.agreed:,}/{each.trials:,}",
+                link=Trials(Reviewed(result.source, each.scorer)),
+            ),
             "Cohen's kappa": lambda each: (
                 Cell("n/a", "(one verdict throughout)")
                 if each.kappa is None
                 else Cell(f"{each.kappa:.2f}", _kappa_span(each.kappa_interval))
             ),
             "Disputed trials": lambda each: Cell(
-                ", ".join(map(str, sorted(each.disputed))) or "none"
+                ", ".join(map(str, sorted(each.disputed))) or "none",
+                link=Trials(Numbered(result.source, each.disputed)),
             ),
         },
         "A second scorer sees neither the policy nor the first verdict, which still counts.",
@@ -149,7 +173,7 @@ def _kappa_span(interval: tuple[float, float] | None) -> str:
     return f"({interval[0]:.2f} to {interval[1]:.2f})" if interval else ""
 
 
-def _drift(drift: Drift, name: str) -> Plot:
+def _drift(drift: Drift, source: str, name: str) -> Plot:
     spells = drift.spells
     one_day = len({spell.began[:10] for spell in spells}) == 1
     caption = f"All policies pooled, over {counted(sum(s.trials for s in spells), 'trial')}."
@@ -158,11 +182,13 @@ def _drift(drift: Drift, name: str) -> Plot:
             f" The later half of each day against the earlier: "
             f"{number(100 * drift.difference, signed=True)} points (p = {p_value(drift.p_value)})."
         )
+    bounds = pairwise(accumulate((spell.trials for spell in spells), initial=0))
     series = Series(
         "success",
         range(len(spells)),
         [spell.successes / spell.trials for spell in spells],
         [stats.wilson(spell.successes, spell.trials) for spell in spells],
+        links=[Trials(Spell(source, *each)) for each in bounds],
     )
     ticks = [spell.began[11 if one_day else 5 : 16].replace("T", "\n") for spell in spells]
     return Plot(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from robotrial.core.probes import (
     CAUSAL_WORDS,
@@ -16,7 +17,9 @@ from robotrial.core.probes import (
     amount,
 )
 from robotrial.core.summary import Summary
+from robotrial.core.trial import NOMINAL
 from robotrial.report.blocks import Block, Details, Exhibit, Exhibits, Section
+from robotrial.report.breakdowns import probed_trials, stored, succeeded
 from robotrial.report.sections import world_plots
 from robotrial.report.table import Cell, Table, tabulate
 from robotrial.report.wording import milliseconds, number, p_value, spaced, span
@@ -70,13 +73,17 @@ def _blocks(result: WorldResult, alone: bool) -> list[Block]:
     name, scores = result.policy, result.quality.scores
     main = [score for score in scores if score.horizon is None and score.measure in _MAIN]
     rest = [score for score in scores if score.horizon is None and score.measure not in _MAIN]
-    tables = [_scores(f"World quality of {name}", main), _causal(result)]
+    quality = stored(result, "quality")
+    tables = [_scores(f"World quality of {name}", main).leading_to(quality), _causal(result)]
     folded = [
         *(() if alone else tables),
         _efficiency(result),
         _costs(result),
-        _scores("Other measures", rest),
-        _scores("By horizon", [score for score in scores if score.horizon is not None]),
+        _scores("Other measures", rest).leading_to(quality),
+        _scores("By horizon", [score for score in scores if score.horizon is not None]).leading_to(
+            quality
+        ),
+        *probed_trials(result),
     ]
     blocks: list[Block | None] = [
         _dimensions(result),
@@ -105,13 +112,17 @@ def _placed(result: WorldResult) -> Score | None:
 
 
 def _ranking(results: Sequence[WorldResult]) -> Table:
+    def side(result: WorldResult, score: Score | None) -> Cell | None:
+        cell = _side(score, "model")
+        return cell and replace(cell, link=stored(result, "quality"))
+
     return tabulate(
         "World models, by moved objects placed right",
         ranked(results),
         {"Model": lambda each: Cell(each.policy, policy=each.policy)},
         {
-            "Placed right": lambda each: _side(_placed(each), "model"),
-            "PSNR": lambda each: _side(each.quality.pooled("psnr"), "model"),
+            "Placed right": lambda each: side(each, _placed(each)),
+            "PSNR": lambda each: side(each, each.quality.pooled("psnr")),
             "Causal use": lambda each: Cell(CAUSAL_WORDS[each.causal.verdict]),
         },
         "Each is scored on its own trials and at its own offsets, so the order is not a test.",
@@ -169,15 +180,20 @@ def _finder(result: WorldResult) -> str:
     return f"{told}{shifts}; no true positions in this picture are known to check it against."
 
 
-def _rate(success: Success | None) -> Cell | None:
-    return Cell(f"{success.successes}/{success.trials}") if success else None
+def _rate(result: WorldResult, success: Success | None) -> Cell | None:
+    if success is None:
+        return None
+    return Cell(f"{success.successes}/{success.trials}", link=succeeded(result, success))
 
 
-def _difference(success: Success | None) -> Cell | None:
+def _difference(
+    result: WorldResult, success: Success | None, control: str = NOMINAL.name
+) -> Cell | None:
     if success is None or success.difference is None:
         return None
+    text = number(100 * success.difference, 0, signed=True)
     note = span(success.difference_interval, decimals=0, signed=True)
-    return Cell(number(100 * success.difference, 0, signed=True), note, success.verdict or "")
+    return Cell(text, note, success.verdict or "", link=succeeded(result, success, control))
 
 
 def _causal(result: WorldResult) -> Table:
@@ -185,7 +201,8 @@ def _causal(result: WorldResult) -> Table:
 
     def change(each: Intervention) -> Cell | None:
         if each.status == "changes":
-            return _mean(each.change, "")
+            cell = _mean(each.change, "")
+            return cell and replace(cell, link=stored(result, "causal"))
         return Cell("none seen" if each.status == "no_effect" else spaced(each.status))
 
     def against_seeds(each: Intervention) -> Cell | None:
@@ -205,8 +222,8 @@ def _causal(result: WorldResult) -> Table:
         {
             "Change in action": change,
             "Vs seeds": against_seeds,
-            "Success": lambda each: _rate(each.success),
-            "Difference": lambda each: _difference(each.success),
+            "Success": lambda each: _rate(result, each.success),
+            "Difference": lambda each: _difference(result, each.success),
         },
         caption,
     )
@@ -218,9 +235,11 @@ def _modes(result: WorldResult) -> Table:
         result.actions.modes,
         {"Condition": lambda modes: Cell(modes.joint.condition)},
         {
-            "Joint": lambda modes: _rate(modes.joint),
-            "Action-only": lambda modes: _rate(modes.action_only),
-            "Difference": lambda modes: _difference(modes.action_only),
+            "Joint": lambda modes: _rate(result, modes.joint),
+            "Action-only": lambda modes: _rate(result, modes.action_only),
+            "Difference": lambda modes: _difference(
+                result, modes.action_only, modes.joint.condition
+            ),
             "p": lambda modes: Cell(p_value(modes.action_only.p_value)),
         },
         "Differences are in points, on the same starts; p has Holm's correction.",
@@ -235,8 +254,8 @@ def _efficiency(result: WorldResult) -> Table:
         {
             "P50": lambda each: Cell(milliseconds(each.p50_ms)),
             "P95": lambda each: Cell(milliseconds(each.p95_ms)),
-            "Success": lambda each: _rate(each.success),
-            "Difference": lambda each: _difference(each.success),
+            "Success": lambda each: _rate(result, each.success),
+            "Difference": lambda each: _difference(result, each.success),
         },
         f"Timed by robotrial with no trial running.{_POINTS}",
     )

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Literal
 
 from robotrial.core.probes import MEASURES, Score, Setting, WorldResult
 from robotrial.report.blocks import Plot, Series
+from robotrial.report.breakdowns import stored, succeeded
 
 _BY_HORIZON = ("moved_error", "state_moved_error", "moving_psnr", "state_error", "latent_error")
 _MOST_OF_A_KIND = 2
@@ -14,8 +16,13 @@ _SWEEPS = {"future": "Action-only", "video_steps": "Video steps", "action_steps"
 
 
 def plots(result: WorldResult) -> list[Plot]:
-    by_horizon, drift = list(_by_horizon(result)), list(_drift(result))
+    by_horizon = [_leading(plot, result, "quality") for plot in _by_horizon(result)]
+    drift = [_leading(plot, result, "drift") for plot in _drift(result)]
     return [*by_horizon[:_MOST_OF_A_KIND], *drift[:_MOST_OF_A_KIND], *_against_latency(result)]
+
+
+def _leading(plot: Plot, result: WorldResult, table: str) -> Plot:
+    return replace(plot, series=[replace(each, link=stored(result, table)) for each in plot.series])
 
 
 def _curve(name: str, scores: Sequence[Score], side: Literal["model", "copying"]) -> list[Series]:
@@ -60,12 +67,12 @@ def _drift(result: WorldResult) -> Iterator[Plot]:
 def _against_latency(result: WorldResult) -> Iterator[Plot]:
     def series(name: str, settings: Sequence[Setting]) -> Series:
         points = [
-            (each.p50_ms, each.success.successes / each.success.trials, each.success.interval)
+            (each.p50_ms, won.successes / won.trials, won.interval, succeeded(result, won))
             for each in sorted(settings, key=lambda each: each.p50_ms)
-            if each.success and each.success.interval
+            if (won := each.success) and won.interval
         ]
-        latencies, rates, intervals = zip(*points, strict=True) if points else ((), (), ())
-        return Series(name, latencies, rates, intervals)
+        latencies, rates, intervals, links = zip(*points, strict=True) if points else [()] * 4
+        return Series(name, latencies, rates, intervals, links=links)
 
     if len(settings := result.efficiency.settings) < 2:
         return
