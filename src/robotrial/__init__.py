@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from robotrial.api.agreement import agreement as agreement
     from robotrial.api.axes import axes as axes
     from robotrial.api.check import check as check
+    from robotrial.api.checkpoints import Checkpoints as Checkpoints
     from robotrial.api.demo import demo as demo
+    from robotrial.api.export import export as export
     from robotrial.api.film import film as film
     from robotrial.api.init import init as init
     from robotrial.api.latency import latency as latency
@@ -20,7 +22,6 @@ if TYPE_CHECKING:
     from robotrial.api.real import real as real
     from robotrial.api.real import unblind as unblind
     from robotrial.api.results import compare as compare
-    from robotrial.api.results import export as export
     from robotrial.api.results import report as report
     from robotrial.api.run import run as run
     from robotrial.api.serve import serve as serve
@@ -46,6 +47,8 @@ if TYPE_CHECKING:
     from robotrial.core.policy import Policy as Policy
     from robotrial.core.policy import Prediction as Prediction
     from robotrial.core.real import Hardware as Hardware
+    from robotrial.core.selection import Confirmation as Confirmation
+    from robotrial.core.selection import Pick as Pick
     from robotrial.core.spec import Layout as Layout
     from robotrial.core.spec import Part as Part
     from robotrial.core.spec import Spec as Spec
@@ -63,14 +66,16 @@ _HOMES = {
     "api.agreement": ["agreement"],
     "api.axes": ["axes"],
     "api.check": ["check"],
+    "api.checkpoints": ["Checkpoints"],
     "api.demo": ["demo"],
+    "api.export": ["export"],
     "api.film": ["film"],
     "api.init": ["init"],
     "api.latency": ["latency"],
     "api.offline": ["offline"],
     "api.plan": ["plan"],
     "api.real": ["real", "unblind"],
-    "api.results": ["compare", "export", "report"],
+    "api.results": ["compare", "report"],
     "api.run": ["run"],
     "api.serve": ["serve"],
     "api.world": ["check_world_model", "world"],
@@ -87,6 +92,7 @@ _HOMES = {
     ],
     "core.policy": ["Future", "Observation", "Policy", "Prediction"],
     "core.real": ["Hardware"],
+    "core.selection": ["Confirmation", "Pick"],
     "core.spec": ["Layout", "Part", "Spec"],
     "core.steps": ["Steps"],
     "core.study": ["PolicyEntry", "Study"],
