@@ -8,7 +8,7 @@ from pathlib import Path
 from types import ModuleType
 
 import pytest
-from docs.manual import PAGES, examples_of
+from docs.manual import EXAMPLES, PAGES, examples_of
 from integration.manual import reader
 from typer.testing import CliRunner
 
@@ -27,6 +27,10 @@ PRINTS = {
 
 def runnable(page):
     return [e for e in examples_of(page) if e.language in ("sh", "python") and not e.why_not_run]
+
+
+def python_of(name):
+    return [each.text for each in EXAMPLES if (each.page.name, each.language) == (name, "python")]
 
 
 @pytest.fixture(scope="session")
@@ -76,9 +80,8 @@ def test_the_examples_run(page, shelf, tmp_path, monkeypatch, capsys, opengl):
     monkeypatch.setitem(
         vars(robotrial), "run", lambda *study, **keys: run(*study, **keys | reader.SMALL)
     )
-    blocks = [each.text for each in examples_of(page) if each.language == "python"]
     for example in runnable(page):
-        reader.provide_code(example.text, blocks)
+        reader.provide_code(example.text, python_of(page.name))
         if example.language == "sh":
             run_command(example, shelf)
         else:
@@ -88,8 +91,13 @@ def test_the_examples_run(page, shelf, tmp_path, monkeypatch, capsys, opengl):
 
 def test_the_example_environment_can_be_solved(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    [page] = [page for page in PAGES if page.name == "environments.md"]
-    reader.provide_code("reach.py:Reach", [each.text for each in examples_of(page)])
+    reader.provide_code("reach.py:Reach", python_of("environments.md"))
     policies = ["idle", lambda observation: 20 * observation.state]
     summary = robotrial.run(env="reach.py:Reach", policies=policies, **reader.SMALL)
     assert [result.rate for result in summary.results] == [0, 1]
+
+
+def test_the_example_world_model_keeps_the_protocol_without_a_remark():
+    script = {}
+    exec(python_of("world.md")[0].replace("robotrial.check_", "found = robotrial.check_"), script)
+    assert script["found"] == ()
