@@ -1,7 +1,9 @@
 """Shards, joined, are the run that one machine would have made."""
 
+import errno
 import shutil
 import subprocess
+import sys
 
 import polars as pl
 import pytest
@@ -14,6 +16,7 @@ from robotrial.analysis import analyse
 from robotrial.api.sources import ImportOptions, read_sources
 from robotrial.core.errors import RunStopped
 from robotrial.core.study import parse_study
+from robotrial.rollout.plan import make_plan
 
 POLICIES = [toy("Noisy", noise=2.0), {**toy("Noisy", noise=0.5), "name": "calm"}]
 KEYS = {"env": "TwoWalks", "trials": 7, "delay": [200], "video": "sample"}
@@ -77,6 +80,7 @@ def test_a_shard_runs_whole_starts_and_does_not_pass_for_the_study(parent):
 def test_gaps_are_named_have_no_outcome_and_close_on_resuming(whole, parent):
     assert summarise(parent).complete
     shutil.rmtree(parent / "shard-1-of-3")
+    shutil.rmtree(parent / "joined")
     log = parent / "shard-3-of-3" / "events.jsonl"
     log.write_bytes(log.read_bytes()[:-20])
     summary = summarise(parent)
@@ -90,11 +94,57 @@ def test_gaps_are_named_have_no_outcome_and_close_on_resuming(whole, parent):
 def test_a_film_made_in_the_joined_run_outlives_the_next_join(whole, parent):
     summarise(parent)
     trial = whole.trials.filter(pl.col("video").is_null())["trial"][0]
-    [video] = robotrial.film(parent / "joined", trial)
+    [video] = robotrial.film(parent, trial)
     (parent / "shard-1-of-3" / "events.jsonl").touch()
     summarise(parent)
     assert video.is_file()
     assert Run(parent / "joined").trials["video"][trial]
+
+
+def test_a_join_never_overwrites_the_only_copy_of_deleted_shards(parent):
+    summarise(parent)
+    for number in (2, 3):
+        shutil.rmtree(parent / f"shard-{number}-of-3")
+    with pytest.raises(InputError, match="shards whose folders are gone: 2-3"):
+        summarise(parent)
+    manifest = parent / "shard-1-of-3" / "manifest.json"
+    manifest.write_text(manifest.read_text().replace('"seed": 0', '"seed": 1'))
+    with pytest.raises(InputError, match="holds another run"):
+        summarise(parent)
+    assert summarise(parent / "joined").complete
+
+
+def test_a_shard_from_a_node_that_cannot_film_still_joins(whole, parent, monkeypatch):
+    def plan_without_videos(study, *rest):
+        return make_plan(study.model_copy(update={"video": "none"}), *rest)
+
+    shutil.rmtree(parent / "shard-2-of-3")
+    monkeypatch.setattr(sys.modules["robotrial.rollout.run"], "make_plan", plan_without_videos)
+    study(parent, *POLICIES, shard="2/3", **KEYS)
+    assert summarise(parent).complete
+    joined = Run(parent / "joined").trials
+    assert joined["success"].equals(whole.trials["success"])
+    assert joined["sampled"].equals(joined["video"].is_not_null())
+    assert 0 < joined["sampled"].sum() < whole.trials["sampled"].sum()
+
+
+def test_a_damaged_log_is_blamed_on_its_shard_and_not_on_the_copy(parent):
+    log = parent / "shard-2-of-3" / "events.jsonl"
+    sound = log.read_bytes()
+    log.write_bytes(sound + bytes(40) + b"\n")
+    with pytest.raises(InputError, match=r"shard-2-of-3/events\.jsonl is damaged"):
+        summarise(parent)
+    log.write_bytes(sound)
+    assert summarise(parent).complete
+
+
+def test_a_file_system_without_locks_is_refused_in_words(tmp_path, monkeypatch):
+    def unsupported(*_):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr("fcntl.flock", unsupported)
+    with pytest.raises(InputError, match="a file system that has locks"):
+        study(tmp_path, shard="1/2")
 
 
 def test_overlaps_and_other_studies_are_refused(parent, tmp_path):
@@ -129,6 +179,7 @@ def test_a_shard_with_an_unscored_trial_fails_its_job(tmp_path):
     keys |= {"policies": [toy("toward")], "start_seeds": [11, 12], "workers": 1}
     with pytest.raises(RunStopped, match="1 trial of shard 2/2 with no outcome"):
         robotrial.run(shard="2/2", out=tmp_path, progress=False, **keys)
+    assert "Missing: 1. Unfinished: 2. That leaves 2" in message(summarise(tmp_path), "shard_gaps")
 
 
 @pytest.mark.parametrize("shard", ["0/4", "5/4", "3", 3, "", "/4", "-1/4", "1/0", "1.5/4"])

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from robotrial.api.results import report
+from robotrial.api.sources import with_shards_joined
 from robotrial.core.errors import InputError, unknown
 from robotrial.rollout.replay import film_trials
 from robotrial.store import read_evidence, read_manifest
@@ -28,7 +29,7 @@ def film(
     run's environment was a Python object or has moved. Trials at the console are never replayed:
     the videos that were made of them are returned.
     """
-    folder = Path(run)
+    [folder] = map(Path, with_shards_joined([run]))
     ids = [trials] if isinstance(trials, int) else list(trials)
     if limit is not None and limit < 1:
         raise InputError(f"The limit must be 1 or more, not {limit}.")

@@ -89,7 +89,7 @@ def _read(file: Path) -> dict[str, Any]:
 
 def _own_keys(fields: dict[str, Any]) -> dict[str, Any]:
     """Those that hold paths."""
-    keys = ("env", "policies", "out", "failure_classes", "dataset", "test_dataset", "axes")
+    keys = ("env", "policies", "out", "failure_classes", "dataset", "test_dataset", "axes", "real")
     return {k: v for k, v in fields.items() if k in keys or k not in Study.model_fields}
 
 
@@ -130,6 +130,7 @@ def _beside(folder: Path, study: Study) -> dict[str, Any]:
         "dataset": data(study.dataset),
         "test_dataset": data(study.test_dataset),
         "axes": [each.relocated(reference) for each in study.axes],
+        "real": study.real and study.real.model_copy(update={"env": reference(study.real.env)}),
         "out": study.out and folder / study.out.expanduser(),
         "failure_classes": {name: reference(rule) for name, rule in study.failure_classes.items()},
     }

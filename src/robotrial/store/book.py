@@ -14,6 +14,7 @@ from robotrial.core.errors import InputError
 from robotrial.core.events import Event, Take
 from robotrial.core.records import Finding
 from robotrial.store import paths
+from robotrial.store.log import whole_lines
 
 _ONE_TO_A_TAKE = (events.Ended, events.Voided, events.Rollout, events.Guarded)
 
@@ -74,9 +75,7 @@ def parse_event(line: bytes) -> Event:
 
 def read_book(folder: Path) -> Book:
     book, log = Book(), folder / paths.LOG
-    # A last line without its end was cut off by a crash, or is being written.
-    lines = log.read_bytes().split(b"\n")[:-1] if log.is_file() else []
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(whole_lines(folder).split(b"\n")[:-1], 1):
         try:
             book.add(parse_event(line))
         except (ValueError, KeyError):

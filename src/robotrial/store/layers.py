@@ -12,6 +12,7 @@ from robotrial.core.errors import InputError, RunStopped
 from robotrial.core.layers import LayerResult, Measured
 from robotrial.core.offline import OfflineResult
 from robotrial.core.probes import WorldResult
+from robotrial.store.manifest import is_run_folder
 
 KINDS: tuple[type[LayerResult], ...] = (CheckResult, OfflineResult, WorldResult)
 _RESULT = "result.json"
@@ -19,6 +20,11 @@ _RESULT = "result.json"
 
 def has_results(folder: Path) -> bool:
     return any(any(_result_files(folder, kind)) for kind in KINDS)
+
+
+def holds_results(folder: Path) -> bool:
+    """Whether the folder is robotrial's own, so that any layer may add to it."""
+    return is_run_folder(folder) or has_results(folder)
 
 
 def put_results(folder: Path, measured: Sequence[Measured]) -> list[LayerResult]:

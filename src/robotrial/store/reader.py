@@ -13,9 +13,9 @@ from robotrial.core.evidence import TRIAL_COLUMNS, Evidence, trial_table
 from robotrial.core.records import Finding, PolicyRecord
 from robotrial.store import paths
 from robotrial.store.console import console_evidence
+from robotrial.store.log import blocks_of_lines
 from robotrial.store.manifest import read_manifest
 
-_BLOCK_BYTES = 16 << 20
 _KEY = ["trial", "attempt"]
 _FIELDS = {
     "rollout": [name for name in Rollout.model_fields if name != "event"],
@@ -45,7 +45,7 @@ def read_evidence(folder: Path) -> Evidence:
     manifest = read_manifest(folder)
     if manifest.console:
         return console_evidence(folder, manifest, read_plan(folder))
-    events = _read_log(folder / paths.LOG)
+    events = _read_log(folder)
     findings = events["noted"]["finding"].unique(maintain_order=True)
     return Evidence(
         name=folder.resolve().name,
@@ -67,29 +67,22 @@ def _with_stored_frames(policy: PolicyRecord, folder: Path) -> PolicyRecord:
     return policy.model_copy(update={"first_frames": frames})
 
 
-def _read_log(log: Path) -> dict[str, pl.DataFrame]:
+def _read_log(folder: Path) -> dict[str, pl.DataFrame]:
     parts: dict[str, list[pl.DataFrame]] = {kind: [] for kind in _FIELDS}
     try:
-        for block in _blocks(log):
+        for block in _blocks(folder):
             for kind, fields in _FIELDS.items():
                 parts[kind].append(block.select("event", *fields).filter(event=kind).drop("event"))
     except pl.exceptions.PolarsError as error:
-        cause = str(error).splitlines()[0]
+        log, cause = folder / paths.LOG, str(error).splitlines()[0]
         raise InputError(f"{log} is damaged ({cause}). Restore or remove that line.") from None
     return {kind: pl.concat(tables) for kind, tables in parts.items()}
 
 
-def _blocks(log: Path) -> Iterator[pl.DataFrame]:
+def _blocks(folder: Path) -> Iterator[pl.DataFrame]:
     yield pl.DataFrame(schema=_SCHEMA)
-    if not log.is_file():
-        return
-    with log.open("rb") as file:
-        while block := file.read(_BLOCK_BYTES) + file.readline():
-            # A last line without its end was cut off by a crash, or is being written.
-            if whole := block[: block.rfind(b"\n") + 1]:
-                yield pl.read_ndjson(whole, schema=_SCHEMA)
-            if len(whole) < len(block):
-                return
+    for lines in blocks_of_lines(folder):
+        yield pl.read_ndjson(lines, schema=_SCHEMA)
 
 
 def _derive_trials(plan: pl.DataFrame, events: dict[str, pl.DataFrame]) -> pl.DataFrame:

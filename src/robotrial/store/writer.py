@@ -16,6 +16,7 @@ from robotrial.core.errors import InputError, RunStopped
 from robotrial.core.events import Event, Filmed
 from robotrial.core.steps import Steps
 from robotrial.store import paths
+from robotrial.store.layers import holds_results
 from robotrial.store.manifest import Manifest, check_resumable, is_run_folder, read_manifest
 from robotrial.store.steps import encode_steps
 
@@ -40,6 +41,12 @@ class RunWriter:
             raise InputError(
                 f"Another robotrial process is writing to {folder}. "
                 "Wait for it, or choose another --out."
+            ) from None
+        except OSError as error:  # as on Lustre without `flock`, or NFS without its lock service
+            self._lock.close()
+            raise InputError(
+                f"Cannot lock {folder}: {error.strerror}. Two writers could then mix their "
+                "trials, so choose an --out on a file system that has locks."
             ) from None
         self._drop_torn_line()
 
@@ -70,6 +77,9 @@ class RunWriter:
             manifest = stored.model_copy(update={"policies": policies})
         else:
             self.put_table(paths.PLAN, plan)
+        self.put_manifest(manifest)
+
+    def put_manifest(self, manifest: Manifest) -> None:
         self.put(paths.MANIFEST, manifest.model_dump_json(indent=2).encode())
 
     def log(self, *events: Event) -> None:
@@ -130,7 +140,7 @@ def _write_through(path: Path, mode: str, content: bytes) -> None:
 
 def _refuse_foreign_files(folder: Path) -> None:
     ours = (paths.LOCK, paths.PLAN, paths.SEALED, _PARTIAL)  # what an interrupted `begin` leaves
-    if not folder.is_dir() or is_run_folder(folder):
+    if not folder.is_dir() or holds_results(folder):
         return
     if any(file.name not in ours for file in folder.iterdir()):
         raise InputError(f"{folder} holds other files. Choose a new or empty folder for --out.")
