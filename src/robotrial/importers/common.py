@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, TypeVar
 
@@ -43,6 +44,22 @@ def checked(model: type[F], document: object, tool: str) -> F:
             f"This is not as {tool} writes it: at {where}, {first['msg'].lower()}. "
             "Use the file that the tool wrote."
         ) from None
+
+
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """Whatever goes wrong in reading becomes an `InputError` that starts with the path."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path}: This cannot be read: {error.strerror or error}.") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def limit_size(path: Path, most_bytes: int) -> None:
+    if (size := path.stat().st_size) > most_bytes:
+        raise InputError(f"This is {size / 1e6:,.0f} MB; the limit is {most_bytes / 1e6:,.0f} MB.")
 
 
 def read_text(path: Path) -> str:

@@ -11,10 +11,10 @@ from pydantic_core import from_json
 from robotrial.core.errors import InputError
 from robotrial.core.evidence import Evidence
 from robotrial.importers import inspect_robots, lerobot, openvla, sheets, vla_eval
-from robotrial.importers.common import listed, read_text
+from robotrial.importers.common import blaming, limit_size, listed, read_text
 from robotrial.importers.limits import MOST_FILE_BYTES, MOST_JSON_BYTES
 
-_LOG_SUFFIXES = (".txt", ".log", ".out")
+_SUFFIXES = (*sheets.SUFFIXES, ".json", ".txt", ".log", ".out")
 _IN_FOLDERS = (lerobot.FILE_NAME, f"*/{lerobot.FILE_NAME}", "*_aggregate.json")
 
 
@@ -38,24 +38,17 @@ def read_results(
     with the path.
     """
     options = sheets.Options(columns, tuple(success_values), tuple(failure_values), sheet)
-    try:
+    with blaming(path):
         return _read(_file_in(path) if path.is_dir() else path, options)
-    except OSError as error:
-        raise InputError(f"{path}: This cannot be read: {error.strerror or error}.") from None
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
 
 def _read(path: Path, options: sheets.Options) -> Evidence:
     suffix = path.suffix.lower()
-    limit = MOST_JSON_BYTES if suffix == ".json" else MOST_FILE_BYTES
-    size = path.stat().st_size
-    if size > limit:
-        raise InputError(f"This is {size / 1e6:,.0f} MB; the limit is {limit / 1e6:,.0f} MB.")
-    if not path.is_file() or suffix not in (*sheets.SUFFIXES, ".json", *_LOG_SUFFIXES):
-        known = ", ".join((*sheets.SUFFIXES, ".json", *_LOG_SUFFIXES))
+    limit_size(path, MOST_JSON_BYTES if suffix == ".json" else MOST_FILE_BYTES)
+    if not path.is_file() or suffix not in _SUFFIXES:
+        known = ", ".join(_SUFFIXES)
         raise InputError(f"This is not a kind of results file that robotrial reads: {known}.")
-    if size == 0:
+    if path.stat().st_size == 0:
         raise InputError("This has no outcomes: the file is empty.")
     if is_sheet(path):
         return sheets.read(path, options)

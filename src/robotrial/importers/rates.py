@@ -8,6 +8,7 @@ import polars as pl
 
 from robotrial.core.agreement import Point
 from robotrial.core.errors import InputError
+from robotrial.importers.common import blaming, limit_size
 from robotrial.importers.limits import MOST_FILE_BYTES
 from robotrial.importers.sheets.delimited import read_delimited
 from robotrial.importers.sheets.numbers import decimals
@@ -26,15 +27,10 @@ _SUMMARIES = ("total", "overall", "mean", "average", "avg")
 
 def read_rates(path: Path) -> dict[str | None, list[Point]]:
     """By task, from a CSV file with the columns policy, real, sim and perhaps task."""
-    try:
-        if path.stat().st_size > MOST_FILE_BYTES:
-            raise InputError(f"This is over {MOST_FILE_BYTES / 1e6:,.0f} MB, the limit.")
+    with blaming(path):
+        limit_size(path, MOST_FILE_BYTES)
         wanted = {role: "+".join(names) for role, names in _NAMES.items()}
         return _points(_by_role(read_delimited(path, wanted)))
-    except OSError as error:
-        raise InputError(f"{path}: This cannot be read: {error.strerror or error}.") from None
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
 
 def _by_role(table: Table) -> pl.DataFrame:
