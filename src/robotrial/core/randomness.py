@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from robotrial.core.machine import surely_has_no_gpu
+
 T = TypeVar("T")
 U = TypeVar("U")
 
@@ -19,7 +21,8 @@ def seed_globals(seed: int) -> None:
     random.seed(seed)
     np.random.seed(seed % 2**32)  # noqa: NPY002
     if torch := sys.modules.get("torch"):
-        torch.manual_seed(seed)
+        # Seeding GPUs that are not there takes half a millisecond, and this precedes every call.
+        (torch.default_generator if surely_has_no_gpu() else torch).manual_seed(seed)
 
 
 def save_globals() -> Callable[[], None]:

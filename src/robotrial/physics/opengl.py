@@ -46,8 +46,14 @@ def current_renderer() -> str | None:
 def _load_triton_first() -> None:
     """Triton, which much of PyTorch imports, crashes if Mesa has loaded its own LLVM before it."""
     found = None if "triton" in sys.modules else find_spec("triton")
-    if found and found.origin:
+    if found and found.origin and not _mesa_is_loaded():
         _library(str(Path(found.origin).with_name("_C") / "libtriton.so"))
+
+
+def _mesa_is_loaded() -> bool:
+    """It is then too late, and loading Triton would crash a process that may never need it."""
+    maps = Path("/proc/self/maps")
+    return maps.exists() and b"libLLVM" in maps.read_bytes()
 
 
 def _available_backend() -> str:

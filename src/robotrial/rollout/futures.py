@@ -15,6 +15,7 @@ from robotrial.core.errors import InputError, PolicyFault, RobotrialError, unkno
 from robotrial.core.inference import Answer, Request, Traits
 from robotrial.core.policy import Observation
 from robotrial.core.randomness import globals_restored
+from robotrial.core.records import Finding
 from robotrial.core.seeds import derive_seed
 from robotrial.core.spec import Array
 from robotrial.core.study import Study
@@ -22,6 +23,7 @@ from robotrial.core.trial import Condition, Trial
 from robotrial.core.world import MODE_AXES, STEP_COUNTS, TREATMENTS, Treatment
 from robotrial.rollout.footage import Footage, Viewer, Walk
 from robotrial.rollout.loop import Episode
+from robotrial.rollout.player import Player
 from robotrial.rollout.session import Submit, shape_problem
 from robotrial.rollout.trace import Trace
 from robotrial.transforms.terms import changes_actions
@@ -49,6 +51,20 @@ def calls_predict(study: Study) -> bool:
     """If not, a world action model is left to `act`, which may be far cheaper."""
     names = (name for entry in study.axes for name, _ in entry.factors())
     return isinstance(study, ProbedStudy) or any(name in MODE_AXES for name in names)
+
+
+def unprobed(study: Study, players: Sequence[Player]) -> list[Finding]:
+    """A note for each world action model whose futures this study leaves unseen."""
+    return [
+        Finding(
+            code="world_model",
+            severity="note",
+            message=f"{player.entry.name!r} is a world action model, which `run` tries as an "
+            "ordinary policy. `robotrial world` probes its futures.",
+        )
+        for player in players
+        if "predict" in player.traits.abilities and not isinstance(study, ProbedStudy)
+    ]
 
 
 def treatment_of(condition: Condition) -> Treatment:

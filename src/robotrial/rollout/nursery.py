@@ -17,26 +17,21 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
 from multiprocessing.reduction import recv_handle, send_handle
-from pathlib import Path
 from typing import NoReturn
 
+from robotrial.core.machine import surely_has_no_gpu
 from robotrial.core.study import Study
-from robotrial.policies.loading import is_built_in, preload
+from robotrial.policies.loading import preload
 from robotrial.rollout.process import start_python
 
-_GPU_DRIVERS = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg", "/dev/dri")
 _IMPORT_SECONDS = 600.0
 _REAP_SECONDS = 0.02
 
 
 def is_worth_it(study: Study) -> bool:
     """With a GPU, one process holds the model, and importing may already open the driver."""
-    loaded = [e.policy for e in study.policies if not e.live and not is_built_in(e)]
-    return (
-        sys.platform == "linux"
-        and any(source.startswith("lerobot:") for source in loaded)
-        and not any(Path(driver).exists() for driver in _GPU_DRIVERS)
-    )
+    named = (entry.policy for entry in study.policies if not entry.live)
+    return surely_has_no_gpu() and any(source.startswith("lerobot:") for source in named)
 
 
 class Forked:

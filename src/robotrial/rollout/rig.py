@@ -18,6 +18,7 @@ from robotrial.core.randomness import draw_globals, seed_globals
 from robotrial.core.records import Finding
 from robotrial.core.seeds import derive_seed
 from robotrial.core.spec import Array, Spec
+from robotrial.envs.returns import checked_scene
 
 T = TypeVar("T")
 
@@ -186,11 +187,7 @@ class Rig:
 def _reset(kept: _Kept, start: Start) -> tuple[Scene, str]:
     env = kept.env
     seed_globals(start.seed)
-    scene = env.reset(start)
-    if not isinstance(scene, Scene | None):
-        kind = type(scene).__name__
-        raise InputError(f"The environment's reset() gave a {kind}, not a robotrial.Scene or None.")
-    scene = scene or Scene()
+    scene = checked_scene(env.reset(start))
     world = env.state() if scene.world is None else scene.world
     parts: list[Array] = [np.asarray(world, dtype=np.float64) + 0.0]  # the sum makes -0.0 equal 0.0
     if kept.needs_image:

@@ -84,7 +84,7 @@ def run_study(
             _check_part(shards.Part(writer.folder, shard, manifest))
         writer.begin(manifest, plan)
         stack.callback(_write_trial_table, writer)
-        writer.log(Started(provenance=manifest.provenance), *_notes(survey, roles))
+        writer.log(Started(provenance=manifest.provenance), *_notes(study, survey, roles))
         if sweep and checks:
             _store_checks(writer, sweep, checks)
 
@@ -283,8 +283,9 @@ def _default_folder(manifest: Manifest, shard: Shard | None) -> Path:
     return shards.shard_folder(folder, shard) if shard else folder
 
 
-def _notes(survey: Survey, roles: Sequence[Role]) -> list[Noted]:
+def _notes(study: Study, survey: Survey, roles: Sequence[Role]) -> list[Noted]:
     findings = [finding for role in roles for finding in role.findings]
+    findings += futures.unprobed(study, [role.player for role in roles])
     if survey.no_video:
         message = f"No trial was filmed. {survey.no_video}"
         severity = "warning" if survey.spec.cameras else "note"

@@ -19,6 +19,7 @@ from robotrial.core.records import ProtocolRecord
 from robotrial.core.spec import Spec
 from robotrial.core.study import Study
 from robotrial.core.user_code import explain
+from robotrial.envs.returns import checked_state
 from robotrial.physics.opengl import current_renderer
 from robotrial.rollout.own_code import hash_rule, module_files
 from robotrial.rollout.rig import Rig, neutral_action
@@ -133,14 +134,12 @@ def _check_task(task: Task, spec: Spec, rig: Rig) -> None:
 
 def _idle_success(task: Task, spec: Spec, rig: Rig, start: Start) -> bool | None:
     env = rig.reset(task.name, start)[0]
-    state = np.asarray(env.state())
+    state = checked_state(env.state(), env.spec)
     if env.spec.action != spec.action or env.spec.control_hz != spec.control_hz:
         raise InputError(
             f"Task {task.name!r} has other actions or another control rate than the first task. "
             "Run it in a study of its own, with --task."
         )
-    if state.ndim != 1 or (env.spec.state and len(state) != env.spec.state.size):
-        raise InputError(f"state() gave shape {state.shape}; it must be 1-D and match the Spec.")
     step = env.step(neutral_action(env.spec, state))
     Trace(0).add_result(step)  # refuses what is not a Step
     return step.success

@@ -47,7 +47,7 @@ from lerobot.policies import SmolVLAConfig
 
 
 def test_forked_workers_are_replaced_even_when_their_nursery_is_lost(act, monkeypatch):
-    monkeypatch.setattr(nursery, "_GPU_DRIVERS", ())
+    monkeypatch.setattr(nursery, "surely_has_no_gpu", lambda: True)
     study = assemble_study(None, env="pusht", policies=[f"lerobot:{act}"], video="none")
     with Crew(study, 2) as crew:
         first, second = crew.workers
