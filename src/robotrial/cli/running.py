@@ -14,14 +14,6 @@ from robotrial.cli.output import INCOMPLETE, check_outputs, finish
 _INTERRUPTED = 130
 
 
-def demo(
-    out: Annotated[Path | None, option("The run folder.", "DIR")] = None,
-    as_json: shared.Json = False,
-) -> None:
-    """Run a whole study on the built-in scene."""
-    finish(robotrial.demo(out), as_json)
-
-
 def init(file: Annotated[Path, typer.Argument()] = Path("study.yaml")) -> None:
     """Write a commented study file to start from."""
     path = robotrial.init(file)
