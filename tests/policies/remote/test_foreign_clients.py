@@ -1,6 +1,7 @@
 """What each server is sent, and what is made of its reply."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -194,3 +195,20 @@ def test_a_vla_eval_answer_to_an_earlier_observation_is_refused():
     server = stand_ins.vla_eval_server(lambda _: stand_ins.msgpack.packb(late))
     with server as url, client(url) as policy, pytest.raises(RigFault, match="number 3 was due"):
         policy.act(observation("agentview"))
+
+
+@pytest.mark.parametrize("length", [1, 2, 5])
+def test_a_vla_eval_server_that_answers_from_its_buffer_is_named(caplog, monkeypatch, length):
+    clock = SimpleNamespace(now=0.0, calls=0, time=float, perf_counter=lambda: clock.now)
+    monkeypatch.setattr("robotrial.policies.remote.vla_eval.time", clock)
+    jitter = np.random.default_rng(0).lognormal(0, 0.3, 30)
+
+    def model(_):
+        clock.now += jitter[clock.calls] * (0.001 if clock.calls % length else 0.1)
+        clock.calls += 1
+        return {"actions": np.ones(7)}
+
+    with stand_ins.vla_eval_server(model) as url, client(url) as policy:
+        for _ in jitter:
+            policy.act(observation("agentview"))
+    assert (f"one call in {length}," in caplog.text) == bool(caplog.text) == (length > 1)

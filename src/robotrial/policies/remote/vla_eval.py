@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import logging
 import time
+from collections.abc import Mapping
 from typing import Any
 
 from pydantic import BaseModel
@@ -13,6 +14,8 @@ from pydantic.dataclasses import dataclass
 from robotrial.core.errors import InputError
 from robotrial.core.policy import Observation, Prediction
 from robotrial.policies.remote import codecs
+from robotrial.policies.remote.address import Address
+from robotrial.policies.remote.buffering import chunk_length
 from robotrial.policies.remote.client import Client, ModelError, image_of
 from robotrial.policies.remote.link import Link, LinkError, LinkOptions
 from robotrial.policies.remote.websocket import WebSocketLink
@@ -54,6 +57,15 @@ class VlaEvalClient(Client[VlaEvalOptions]):
     shares_state = False
     options_type = VlaEvalOptions
     cameras: tuple[str, ...]
+
+    def __init__(self, address: Address, args: Mapping[str, Any]) -> None:
+        self._row_seconds: list[float] = []
+        """Of this episode's calls that were answered with a single action."""
+        super().__init__(address, args)
+
+    def close(self) -> None:
+        super().close()
+        self._note_buffering()
 
     def _open(self) -> Link:
         return WebSocketLink(self._address, self._options, self._credentials())
@@ -107,6 +119,7 @@ class VlaEvalClient(Client[VlaEvalOptions]):
 
     def _begin(self, seed: int) -> None:
         """The next episode starts with its first observation, which names the task."""
+        self._note_buffering()
         if self._in_episode:
             self._send("episode_end", {})
         self._in_episode = False
@@ -122,8 +135,25 @@ class VlaEvalClient(Client[VlaEvalOptions]):
             task = {"name": observation.instruction, **(self._options.task or {})}
             self._send("episode_start", {"task": task})
             self._in_episode = True
+        began = time.perf_counter()
         self._send("observation", inputs)
-        return Prediction(codecs.read(_Action, self._receive("action")).actions)
+        actions = codecs.read(_Action, self._receive("action")).actions
+        if actions.ndim == 1:
+            self._row_seconds.append(time.perf_counter() - began)
+        return Prediction(actions)
+
+    def _note_buffering(self) -> None:
+        """The protocol does not say whether the server has a `chunk_size`."""
+        seconds, self._row_seconds = self._row_seconds, []
+        if length := chunk_length(seconds):
+            _warn_once(
+                self._tell(
+                    f"seems to run its model on one call in {length}, and to answer the others "
+                    "from a buffer. Success rates without a delay hold, but its latencies are not "
+                    "the model's, and a delay is charged for every action. Start it without "
+                    f"`chunk_size`, and pass --action-steps {length}."
+                )
+            )
 
     def _send(self, kind: str, payload: object) -> None:
         self._sequence += 1
