@@ -18,7 +18,7 @@ from robotrial.envs.tabletop.tasks import TASKS
 from robotrial.policies.reference.language import SKILLS, Order
 from robotrial.policies.reference.perception import resize
 
-_ABOVE_EVERY_RUN = 2**40  # a run's seeds have about 31 bits
+ABOVE_EVERY_RUN = 2**40  # a run's seeds have about 31 bits
 _IMAGE_SIZES = (96, 128)
 
 Actor = Callable[[Snapshot, np.random.Generator], Array]
@@ -54,7 +54,7 @@ def roll_out(
     for index in range(count):
         turn, which = divmod(index, len(tasks))
         env = table(tasks[which], _IMAGE_SIZES[turn % len(_IMAGE_SIZES)])
-        seed = _ABOVE_EVERY_RUN + derive_seed(purpose, index)
+        seed = ABOVE_EVERY_RUN + derive_seed(purpose, index)
         episode = Episode(tasks[which], env.reset(Start(index, seed)).instruction)
         rng, queue = np.random.default_rng([seed, 1]), []
         for step in range(min(most_steps, env.design.max_steps)):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from rollouts import clumsy_teacher, hand_of, poses_of, table
+from rollouts import ABOVE_EVERY_RUN, clumsy_teacher, hand_of, poses_of, table
 from teacher import teach
 
 from robotrial.core.environment import Start
@@ -17,7 +17,6 @@ from robotrial.policies.reference.perception import true_sightings
 from robotrial.policies.reference.world_flow import OFFSETS
 
 TASK = "pick-place"
-_ABOVE_EVERY_RUN = 2**40
 _MOST_CHUNKS = 14
 _SLIPS = 0.3  # the share of chunks
 _MISJUDGED = 0.012  # metres
@@ -43,7 +42,7 @@ def collect(seed: int, episodes: int, eye: Array) -> Windows:
 def _windows(seed: int, eye: Array) -> Windows:
     """It goes on after the success, so that the last steps have a future too."""
     env, rng = table(TASK), np.random.default_rng(seed)
-    env.reset(Start(0, _ABOVE_EVERY_RUN + seed))
+    env.reset(Start(0, ABOVE_EVERY_RUN + seed))
     steps, actions, clean, done = [env.raw()], [], [], False
     for _ in range(_MOST_CHUNKS):
         last, slips = done, not done and rng.random() < _SLIPS

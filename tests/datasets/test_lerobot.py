@@ -191,3 +191,24 @@ def test_unusable_metadata_is_refused_with_its_key(pusht, change):
     edit_json(pusht / "meta/info.json", lambda info: info.update(change))
     with pytest.raises(InputError, match=f"meta/info.json: {next(iter(change))}"):
         open_dataset(pusht)
+
+
+@pytest.mark.parametrize(
+    ("name", "camera", "unit", "count"),
+    [
+        (PUSHT, "image", "milliseconds", 1000),
+        (GR1, "ego_view", "milliseconds", 1000),
+        (PUSHT, "image", "frames", 10),
+    ],
+)
+def test_timestamps_in_another_unit_are_named_and_lose_no_frame(
+    data, tmp_path, name, camera, unit, count
+):
+    root, sound = copy_of(data, name, tmp_path), open_dataset(data / "datasets" / name)
+    edit_tables(root, lambda table: table.with_columns((pl.col("timestamp") * count).round()))
+    dataset, rows = open_dataset(root), [0, 1, 50]
+    assert np.array_equal(*(list(each[0].frames(camera, rows)) for each in (dataset, sound)))
+    found = messages(dataset.findings)
+    assert f"({unit}, " in found["time_unit"]
+    assert "unreadable_file" not in found
+    assert "time_unit" not in messages(sound.findings)

@@ -219,3 +219,17 @@ def test_a_world_models_future_is_scored_beside_copying_the_last_frame(filmed):
     assert frozen.figures["video_mse"].value == frozen.references["video_mse"]
     assert (alarms(right), alarms(frozen)) == (set(), {"future_no_better_than_copying"})
     assert plain.imagined == {}
+
+
+def test_a_future_larger_than_the_camera_is_not_blamed_for_detail_that_no_frame_has(filmed):
+    class Fine(Dreamer):
+        def predict(self, observation, seed):
+            self._size = observation.images["front"].shape[:2]
+            return super().predict(observation, seed)
+
+        def decode(self, future):
+            grain = np.tile([[1, -1], [-1, 1]], self._size)[..., None].repeat(3, axis=2)
+            frames = (future.latent[..., None, None] + grain).astype(np.uint8)
+            return Future(future.offsets, future.latent, {"front": frames})
+
+    assert score(filmed, Fine(2))[0].imagined["video_mse"].predicted == (0, 0)

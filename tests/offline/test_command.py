@@ -80,3 +80,10 @@ def test_bad_input_is_named(folder, keys, words):
     given = {"dataset": "demos", "policy": "offline_policy.py:copy", "progress": False} | keys
     with pytest.raises(robotrial.InputError, match=words):
         robotrial.offline(**given)
+
+
+@pytest.mark.parametrize(("seed", "status"), [(0, 1), (1, 0)])
+def test_a_leak_between_training_and_test_set_exits_1(folder, seed, status):
+    write(folder / "held", wanderings(3, seed=seed))
+    words = "offline --dataset demos --test-dataset held --policy offline_policy.py:copy"
+    assert CliRunner().invoke(app, words.split(), catch_exceptions=False).exit_code == status

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from robotrial import InputError, Start
+from robotrial.core.pictures import resized
 from robotrial.envs import open_benchmark
 from robotrial.stats.pictures import moving_region, psnr, ssim
 from robotrial.transforms import build_mapping
 from robotrial.world.audit import true_pixels
 from robotrial.world.finder import centre, learn_colours, users_finder
 from robotrial.world.objects import in_pictures
-from robotrial.world.scoring import resized
 from robotrial.world.tally import Sample, Tally
 
 

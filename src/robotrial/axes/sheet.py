@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ import numpy as np
 import PIL.Image
 from PIL import ImageDraw, ImageFont
 
+from robotrial.core.pictures import to_png
 from robotrial.core.spec import Image
 
 _TILE, _GAP, _LINE, _TEXT = 144, 10, 16, 13
@@ -43,9 +43,7 @@ def contact_sheet(rows: Sequence[Row]) -> bytes:
     for strip in strips:
         sheet.paste(strip, (0, top))
         top += strip.height
-    png = io.BytesIO()
-    sheet.save(png, "PNG")
-    return png.getvalue()
+    return to_png(np.asarray(sheet))
 
 
 def _parts(row: Row) -> list[Sequence[Shot]]:

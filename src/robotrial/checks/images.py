@@ -11,6 +11,7 @@ import PIL.Image
 from robotrial.checks.notes import Notes, Picture
 from robotrial.checks.pictures import side_by_side
 from robotrial.checks.variants import BGR, Change, Variant, variants
+from robotrial.core.pictures import thumbnail
 from robotrial.core.records import Severity
 from robotrial.core.spec import Array, Image
 
@@ -164,10 +165,7 @@ def _shrunk(frame: Image) -> Image:
 
 
 def _thumbnails(frames: Sequence[Image]) -> Array:
-    box = PIL.Image.Resampling.BOX
-    return np.array(
-        [PIL.Image.fromarray(x).resize((_SIDE, _SIDE), box) for x in frames], np.float32
-    )
+    return np.array([thumbnail(frame, _SIDE) for frame in frames], np.float32)
 
 
 def _gaps(ours: Array, theirs: Array) -> Array:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from robotrial.core.checks import Check, Checked
 from robotrial.core.records import Finding, Severity
+from robotrial.core.words import first_few
 
 _MOST_NAMED = 4
 
@@ -62,9 +63,7 @@ class Notes:
 
 def named(names: Sequence[str], dimensions: Iterable[int]) -> str:
     """The first few of these dimensions' names, and how many more there are."""
-    chosen = [names[index] for index in dimensions]
-    rest = len(chosen) - _MOST_NAMED
-    return ", ".join(chosen[:_MOST_NAMED]) + (f" and {rest} more" if rest > 0 else "")
+    return first_few([names[index] for index in dimensions], _MOST_NAMED)
 
 
 def figure(value: float) -> str:

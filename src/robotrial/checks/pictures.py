@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 import PIL.Image
 
+from robotrial.core.pictures import to_png
 from robotrial.core.spec import Array, Image
 
 _HEIGHT = 192
@@ -22,9 +23,7 @@ def side_by_side(frames: Sequence[Image]) -> bytes:
         width = max(round(frame.shape[1] * _HEIGHT / frame.shape[0]), 1)
         panels.append(np.asarray(PIL.Image.fromarray(frame).resize((width, _HEIGHT))))
         panels.append(np.full((_HEIGHT, _GAP, 3), 128, dtype=np.uint8))
-    png = io.BytesIO()
-    PIL.Image.fromarray(np.hstack(panels[:-1])).save(png, "PNG")
-    return png.getvalue()
+    return to_png(np.hstack(panels[:-1]))
 
 
 def chart(

@@ -101,8 +101,7 @@ def _statistics(data: Demonstrations) -> Iterator[Repair]:
 
 
 def _owners(layout: Layout) -> list[Part | None]:
-    parts: list[Part | None] = [part for part in layout.parts for _ in range(part.size)]
-    return parts or [None] * layout.size
+    return [*layout.owners()] or [None] * layout.size
 
 
 def _grippers(data: Demonstrations, layout: Layout) -> Iterator[Repair]:

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import islice, pairwise
+from itertools import islice
 from time import process_time
 
 import numpy as np
 
+from robotrial.checks.attempts import Attempt, attempts
 from robotrial.checks.notes import Notes, Picture, figure
 from robotrial.checks.pictures import chart
-from robotrial.checks.repairs import UNITS
 from robotrial.checks.sample import Demonstrations, Effort, table
 from robotrial.checks.stage import Stage
 from robotrial.core.checks import Track
@@ -20,7 +19,7 @@ from robotrial.core.dataset import ENVIRONMENT_STATE, Episode
 from robotrial.core.environment import Environment
 from robotrial.core.errors import InputError, PolicyFault
 from robotrial.core.policy import Observation
-from robotrial.core.spec import Array, Layout
+from robotrial.core.spec import Array
 from robotrial.core.user_code import explain
 from robotrial.core.words import counted
 from robotrial.rollout.open_loop import usable_rows
@@ -31,20 +30,7 @@ REPLAY = "replay"
 _ENOUGH = 0.5
 """Contacts amplify rounding, so some replays of healthy data always part from the recording."""
 _SHARE_OF_SPREAD = 0.02
-_FEWEST, _TRIED_STEPS, _LONGEST_SHIFT = 3, 60, 3
-_SAME_FAULT = "A policy trained on this data will make the same mistake"
-
-
-@dataclass(frozen=True)
-class _Attempt:
-    code: str = ""
-    when: str = ""
-    """Completes "The gap falls …"."""
-    fix: str = ""
-    actions: Callable[[Array, Array], Array] = lambda actions, _: actions
-    """From the recorded actions and states."""
-    lag: int = 0
-    """Steps that are taken before the first recorded state."""
+_FEWEST, _TRIED_STEPS = 3, 60
 
 
 @dataclass(frozen=True)
@@ -71,7 +57,7 @@ class _Player:
     mapping: Mapping
     """From the environment's terms to the dataset's."""
 
-    def play(self, episode: Episode, attempt: _Attempt, most: int | None = None) -> _Replay:
+    def play(self, episode: Episode, attempt: Attempt, most: int | None = None) -> _Replay:
         env, own = self.stage.restore(episode)
         track, length = own or self._state_track(env, episode), _unbroken(episode)
         actions = attempt.actions(
@@ -144,7 +130,7 @@ def check_replay(
         for episode in episodes[: effort.replays]:
             if len(replays) >= _FEWEST and process_time() - begin > effort.seconds:
                 break
-            replays.append(player.play(episode, _Attempt()))
+            replays.append(player.play(episode, Attempt()))
     except Exception as error:  # a simulator that fails is for the trials to account for
         needs = isinstance(error, InputError)
         notes.skipped(REPLAY, str(error) if needs else f"The environment failed: {explain(error)}")
@@ -176,10 +162,10 @@ def _diagnose(
 ) -> None:
     first, as_recorded = failed[0]
     before = float(np.median([each.gaps[:_TRIED_STEPS].mean() for _, each in failed]))
-    best, drift = _Attempt(), as_recorded.gaps[:_TRIED_STEPS].mean()
+    best, drift = Attempt(), as_recorded.gaps[:_TRIED_STEPS].mean()
     assert player.mapping.spec.action is not None
-    attempts = _attempts(player.data, player.mapping.spec.action)
-    for attempt in islice(attempts, effort.attempts if before > 1 else 0):
+    options = attempts(player.data, player.mapping.spec.action)
+    for attempt in islice(options, effort.attempts if before > 1 else 0):
         if drift < 0.1:
             break
         if (found := player.play(first, attempt, _TRIED_STEPS).gaps.mean()) < drift:
@@ -196,72 +182,6 @@ def _diagnose(
     evidence = f"{evidence} It falls to {gap} {best.when}."
     picture = _plot(as_recorded, repaired[0])
     notes.found(REPLAY, best.code, "error" if certain else "warning", evidence, best.fix, picture)
-
-
-def _attempts(data: Demonstrations, layout: Layout) -> Iterator[_Attempt]:
-    fix = "Pair each state with the action that followed it, where the data is written or loaded."
-    for shift in range(1, _LONGEST_SHIFT + 1):
-        steps = counted(shift, "step")
-        when = f"when each action is taken {steps} earlier"
-        yield _Attempt("replay_shifted", when, fix, partial(_earlier, shift))
-        when = f"when each action is taken {steps} later"
-        yield _Attempt("replay_shifted", when, fix, partial(_later, shift))
-        if data.episodes[0].seed is not None:
-            when = f"when each state is taken to come {steps} after its row's action"
-            yield _Attempt("replay_shifted", when, fix, lag=shift)
-    for when, step, change in _conventions(data, layout):
-        cure = f"give it the mapping step `{step}`" if step else "convert its actions likewise"
-        yield _Attempt("replay_convention", when, f"{_SAME_FAULT}: {cure}.", change)
-
-
-def _earlier(shift: int, actions: Array, _: Array) -> Array:
-    return actions[shift:]
-
-
-def _later(shift: int, actions: Array, _: Array) -> Array:
-    return np.vstack([actions[:1]] * shift + [actions])
-
-
-def _conventions(
-    data: Demonstrations, layout: Layout
-) -> Iterator[tuple[str, str, Callable[[Array, Array], Array]]]:
-    size, labels = layout.size, layout.labels()
-
-    def linear(gain: Array | float, offset: Array | float = 0) -> Callable[[Array, Array], Array]:
-        return lambda actions, _: actions * gain + offset
-
-    low, high = np.array(layout.low or [-1.0] * size), np.array(layout.high or [1.0] * size)
-    for part, place in layout.slices():
-        if part.gripper and np.isfinite(high - low).all():
-            least, most = data.actions[:, place].min(), data.actions[:, place].max()
-            for ends in ((most, least), (least, most)) if most > least else ():
-                gain, offset = np.ones(size), np.zeros(size)
-                gain[place] = (high - low)[place] / (ends[1] - ends[0])
-                offset[place] = low[place] - ends[0] * gain[place]
-                a, b = map(figure, ends if part.gripper == "high_closes" else ends[::-1])
-                when = f"when {a} opens {part.name} and {b} closes it"
-                yield when, f"gripper: {{open: {a}, closed: {b}}}", linear(gain, offset)
-    if data.states.shape[1] >= size:
-        parts = ", ".join(part.name for part in layout.parts if part.mode == "absolute") or "PART"
-        step = f"delta: {{parts: [{parts}], since: step}}"
-        yield "when the actions are added to the state", step, lambda a, s: a + s[:, :size]
-        step = "absolute: {part: PART, measured_by: STATE_PART}"
-        yield "when the state is taken from the actions", step, lambda a, s: a - s[:, :size]
-    if np.isfinite(high - low).all():
-        yield (
-            "when -1 to 1 is spread over the action's bounds",
-            "",
-            linear((high - low) / 2, (high + low) / 2),
-        )
-    for index, label in enumerate(labels):
-        yield f"when {label} is negated", "", linear(np.where(np.arange(size) == index, -1, 1))
-    for one, other in (*pairwise(range(size)), *[(0, 2)] * (size > 2)):
-        order = list(range(size))
-        order[one], order[other] = other, one
-        when = f"when {labels[one]} and {labels[other]} are swapped"
-        yield when, f"action: {order}", partial(lambda order, a, _: a[:, order], order)
-    for factor, _ in UNITS:
-        yield f"when the actions are multiplied by {figure(factor)}", "", linear(factor)
 
 
 def _plot(replay: _Replay, repaired: _Replay | None = None) -> Picture:

@@ -18,6 +18,13 @@ ENVIRONMENT_STATE = "observation.environment_state"
 """LeRobot's column for the objects. A policy is shown it only if `state` names it."""
 
 
+def lerobot_camera_name(key: str) -> str:
+    """`observation.images.front` is `front`, and `observation.image` is `image`."""
+    for prefix in ("observation.", "images.", "image.", "video."):
+        key = key.removeprefix(prefix)
+    return key
+
+
 class DatasetEntry(Record):
     """A dataset as a study names it, with whatever its format does not say."""
 
@@ -85,6 +92,10 @@ class Episode:
     seed: int | None = None
     start: int | None = None
     """These three are known where robotrial exported the episode, and let its start be rebuilt."""
+
+    def unpadded(self, column: Array) -> Array:
+        """The column's real rows."""
+        return column if self.padding is None else column[~self.padding]
 
     @property
     def world(self) -> Array | None:

@@ -71,6 +71,10 @@ class Layout:
                 return place
         raise unknown("part", name, (part.name for part in self.parts))
 
+    def owners(self) -> list[Part]:
+        """The part of each dimension. Empty if none is declared."""
+        return [part for part in self.parts for _ in range(part.size)]
+
     def labels(self) -> list[str]:
         """One label a dimension."""
         return [

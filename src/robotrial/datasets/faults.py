@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from robotrial.core.errors import InputError
 from robotrial.core.records import Finding, Severity
-from robotrial.core.words import counted
-
-_MOST_NAMED = 3
+from robotrial.core.words import counted, first_few
 
 
 @dataclass(frozen=True)
@@ -28,11 +27,6 @@ class Fault:
         what = self.what.format(counted(len(found), self.noun))
         message = f"{what}: {first_few(found)}. {self.fix}".strip()
         return Finding(code=self.code, severity=self.severity, message=message)
-
-
-def first_few(names: list[str]) -> str:
-    more = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
 
 
 class Faults:
@@ -55,26 +49,17 @@ class Faults:
     def note(self, error: Unreadable) -> None:
         self.add(error.fault, error.place, error.why)
 
-    def noting(self) -> _Noting:
+    @contextmanager
+    def noting(self) -> Iterator[None]:
         """Within it, what is `Unreadable` becomes a finding and ends only the block."""
-        return _Noting(self)
+        try:
+            yield
+        except Unreadable as error:
+            self.note(error)
 
     @property
     def findings(self) -> list[Finding]:
         return [fault.finding(places.values()) for fault, places in list(self._found.items())]
-
-
-@dataclass(frozen=True)
-class _Noting:
-    faults: Faults
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: object, error: object, traceback: object) -> bool:
-        if isinstance(error, Unreadable):
-            self.faults.note(error)
-        return isinstance(error, Unreadable)
 
 
 _COPY_AGAIN = "Download or copy the dataset again."
@@ -167,6 +152,14 @@ FRAME_RATE = Fault(
     "video",
     "A loader that finds frames by time gets the wrong ones. robotrial pairs row n with frame n. "
     "Encode them again at the dataset's rate.",
+)
+TIME_UNIT = Fault(
+    "time_unit",
+    "error",
+    "The timestamps are not in seconds in {}",
+    "episode",
+    "A loader that finds frames by time, as LeRobot's does, fails on them. robotrial pairs row n "
+    "with frame n. Convert the `timestamp` column to seconds.",
 )
 ZERO_PADDING = Fault(
     "zero_padding",

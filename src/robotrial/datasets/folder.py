@@ -16,6 +16,8 @@ from robotrial.datasets.faults import LFS_POINTER, Unreadable, brief
 
 T = TypeVar("T")
 
+LEROBOT_FOLDERS = ("meta", "data", "videos", "images")
+
 _HASHED_WHOLE = 64 << 20
 _BLOCK, _BLOCKS = 16 << 10, 512
 _MOST_METADATA = 1 << 30

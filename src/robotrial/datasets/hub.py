@@ -8,7 +8,7 @@ from typing import Any
 
 from robotrial.core.errors import InputError, missing_extra
 from robotrial.datasets.faults import Unreadable, brief
-from robotrial.datasets.folder import Folder
+from robotrial.datasets.folder import LEROBOT_FOLDERS, Folder
 
 _TIMEOUT_S = 20
 
@@ -45,7 +45,7 @@ def find_on_hub(name: str, revision: str | None) -> Folder:
     home = Path(os.environ.get("HF_HOME", "~/.cache/huggingface"), "lerobot")
     recorded = Path(os.environ.get("HF_LEROBOT_HOME", home), name).expanduser()
     if revision is None and (recorded / "meta/info.json").exists():
-        return Folder(recorded, ("meta", "data", "videos", "images"))
+        return Folder(recorded, LEROBOT_FOLDERS)
     not_local = f"There is no file or folder {name}"
     try:
         import huggingface_hub as hub

@@ -13,8 +13,9 @@ from pydantic import ValidationError
 
 from robotrial.core.dataset import Dataset, DatasetEntry
 from robotrial.core.errors import InputError, missing_extra, unknown
-from robotrial.datasets.faults import brief, first_few
-from robotrial.datasets.folder import Folder
+from robotrial.core.words import first_few
+from robotrial.datasets.faults import brief
+from robotrial.datasets.folder import LEROBOT_FOLDERS, Folder
 from robotrial.datasets.selection import Selection
 from robotrial.datasets.source import Source
 
@@ -142,7 +143,7 @@ def _read(kind: str, root: Path, files: list[str]) -> Source:
     if kind == "lerobot":
         from robotrial.datasets.lerobot import LeRobot
 
-        return LeRobot(Folder(root, ("meta", "data", "videos", "images")))
+        return LeRobot(Folder(root, LEROBOT_FOLDERS))
     folder = Folder(root, files or ("",))
     if kind == "zarr":
         with _needs(kind):

@@ -3,24 +3,12 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Sequence
 
 import numpy as np
 import PIL.Image
 
 from robotrial.core.spec import Array, Image
 from robotrial.datasets.faults import Unreadable
-
-_SMALLEST_SIDE = 8
-
-
-def picture_size(shape: Sequence[int]) -> tuple[int, int] | None:
-    """The height and width, if this is the shape of a colour picture, channels last or first."""
-    if len(shape) == 3:
-        for channels, height, width in ((shape[2], *shape[:2]), shape):
-            if channels == 3 and min(height, width) >= _SMALLEST_SIDE:
-                return height, width
-    return None
 
 
 def scale_of(sample: Array) -> float:

@@ -14,10 +14,11 @@ import numpy as np
 import zarr
 
 from robotrial.core.errors import InputError
+from robotrial.core.pictures import picture_size
 from robotrial.core.spec import Array, Image
 from robotrial.datasets.faults import ASSUMED, Fault, Unreadable, brief
 from robotrial.datasets.folder import Folder
-from robotrial.datasets.pictures import from_array, picture_size, scale_of
+from robotrial.datasets.pictures import from_array, scale_of
 from robotrial.datasets.source import Camera, Frames, Listing, Source, Table
 
 _ENDS = "meta/episode_ends"

@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, Field
 
+from robotrial.core.pictures import picture_size
 from robotrial.core.spec import Array, Image
 from robotrial.datasets import faults
 from robotrial.datasets.faults import Unreadable
 from robotrial.datasets.folder import Folder
-from robotrial.datasets.pictures import from_bytes, picture_size
+from robotrial.datasets.pictures import from_bytes
 from robotrial.datasets.source import Camera, Frames, Listing, Source, Table
 from robotrial.datasets.tfrecord import find_records, read_example
 from robotrial.datasets.vectors import flat

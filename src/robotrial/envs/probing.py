@@ -13,6 +13,7 @@ from robotrial.core.environment import Incident, Scene, Start, Step, Task
 from robotrial.core.errors import InputError
 from robotrial.core.spec import Array, Spec
 from robotrial.core.user_code import explain
+from robotrial.envs.returns import checked_scene, checked_state
 
 Mode = Literal["wander", "hold", "push"]
 _FILMED_STEPS = (0, 3)
@@ -57,9 +58,7 @@ def play(
     With `look`, the state is read more often and cameras are drawn, and the arrays are then
     scribbled on, as a policy may.
     """
-    scene = _call("reset", env.reset, start)
-    if not isinstance(scene, Scene | None):
-        raise Breach(f"`reset` must return a Scene or None, not a {type(scene).__name__}.")
+    scene = _call("reset", lambda: checked_scene(env.reset(start)))
     state = _state(env)
     episode = Episode(_world(env, scene, state), [state.copy()])
     for index, action in enumerate(_actions(env.spec, state.copy(), start.seed, steps, mode)):
@@ -111,18 +110,18 @@ def _actions(spec: Spec, state: Array, seed: int, steps: int, mode: Mode) -> Ite
 
 def _state(env: Any, size: int | None = None) -> Array:
     state = _call("state", env.state)
-    if not isinstance(state, np.ndarray) or state.ndim != 1 or state.dtype.kind != "f":
+    if not isinstance(state, np.ndarray) or state.dtype.kind != "f":
         raise Breach(f"`state` must return a 1-D float array, not {_describe(state)}.")
-    expected = size if env.spec.state is None else env.spec.state.size
-    if expected not in (None, len(state)):
-        raise Breach(f"`state` has {len(state)} numbers, but must always have {expected}.")
+    _call("state", checked_state, state, env.spec)
+    if size not in (None, len(state)):
+        raise Breach(f"`state` has {len(state)} numbers, but must always have {size}.")
     if not np.isfinite(state).all():
         raise Breach("`state` holds NaN or infinity. Return finite numbers.")
     return state
 
 
-def _world(env: Any, scene: Scene | None, state: Array) -> Array:
-    if scene is not None and scene.world is not None:
+def _world(env: Any, scene: Scene, state: Array) -> Array:
+    if scene.world is not None:
         return np.array(scene.world)
     frames = [_frame(env, camera).ravel() for camera in list(env.spec.cameras)[:1]]
     return np.concatenate([state, *frames])

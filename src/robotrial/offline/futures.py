@@ -11,9 +11,9 @@ import numpy as np
 from robotrial.core.dataset import Episode
 from robotrial.core.errors import InputError
 from robotrial.core.offline import Imagined
+from robotrial.core.pictures import resized
 from robotrial.core.policy import Future, Observation
 from robotrial.core.spacing import midpoints
-from robotrial.core.spec import Array
 from robotrial.offline.answers import Answers
 from robotrial.offline.tally import Sheet, Sum
 from robotrial.policies.imagining import Imaginer, call_seed
@@ -106,11 +106,12 @@ def _compare(
     for camera, imagined in shown.images.items():
         if camera not in now.images:
             raise InputError(f"It imagines the camera {camera!r}, which it does not ask to see.")
-        present = _sized(now.images[camera], imagined[0])
+        shape = min(imagined[0].shape, now.images[camera].shape)
+        present = resized(now.images[camera], shape)
         for place, (frame, then) in enumerate(zip(imagined, later, strict=True)):
-            real = _sized(then.images[camera], frame)
+            real = resized(then.images[camera], shape)
             moves = moving_region(present, real)
-            for suffix, guess in (("", frame), ("/reference", present)):
+            for suffix, guess in (("", resized(frame, shape)), ("/reference", present)):
                 errors = ((guess.astype(np.float64) - real) / 255) ** 2
                 yield "video_mse" + suffix, place, errors.mean()
                 yield (
@@ -127,10 +128,3 @@ def _squared(name: str, imagined: object, frozen: object, real: object) -> Itera
         errors = (np.asarray(guess, dtype=np.float64) - np.asarray(real)) ** 2
         for place, each in enumerate(errors):
             yield name + suffix, place, each.mean()
-
-
-def _sized(frame: Array, like: Array) -> Array:
-    """At the imagined frame's size."""
-    from PIL import Image
-
-    return np.asarray(Image.fromarray(frame).resize(like.shape[1::-1], Image.Resampling.BOX))

@@ -27,9 +27,7 @@ class Yardstick:
         assert dataset.spec.action is not None
         self.layout, self.control_hz = dataset.spec.action, dataset.spec.control_hz
         self.names, self.state_names = dataset.action_names, dataset.state_names
-        self.parts = [part for part in self.layout.parts for _ in range(part.size)] or [
-            Part(name) for name in self.names
-        ]
+        self.parts = self.layout.owners() or [Part(name) for name in self.names]
         """One for each dimension."""
         actions, states = map(np.concatenate, zip(*map(tables, training), strict=True))
         self.action, self.state = Scale.of(actions), Scale.of(states)

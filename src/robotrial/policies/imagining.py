@@ -54,7 +54,7 @@ class Imaginer:
         shown = copy.deepcopy(observation)
         begin = perf_counter()
         output = self._policy.predict(shown, seed, **options)
-        actions = to_chunk(_of_kind(output, Prediction, "predict"))
+        actions = to_chunk(of_kind(output, Prediction, "predict"))
         self.latency_ms = (perf_counter() - begin) * 1000
         if isinstance(actions, PolicyFault):
             raise actions
@@ -91,7 +91,7 @@ class Imaginer:
     def dream(self, observation: Observation, prediction: Prediction) -> Observation:
         assert prediction.future is not None
         output = self._policy.dream(*copy.deepcopy((observation, prediction)))
-        dreamed: Observation = _of_kind(output, Observation, "dream")
+        dreamed: Observation = of_kind(output, Observation, "dream")
         if (moved := dreamed.step - observation.step) not in prediction.future.offsets:
             raise InputError(
                 f"`dream` moved `step` on by {moved}, which is none of the future's offsets, "
@@ -168,7 +168,8 @@ def _is(future: Given, word: str) -> bool:
     return isinstance(future, str) and future == word
 
 
-def _of_kind(output: Any, kind: type, method: str) -> Any:
+def of_kind(output: Any, kind: type, method: str) -> Any:
+    """What a model's method gave, which must be of this kind."""
     if not isinstance(output, kind):
         raise InputError(
             f"`{method}` gave a {type(output).__name__}, not a robotrial.{kind.__name__}."
@@ -185,7 +186,7 @@ def _each_array(future: Future, change: Callable[[Any], Array]) -> Future:
 
 
 def _checked(output: Any, observation: Observation, method: str) -> Future:
-    future = _each_array(_of_kind(output, Future, method), lambda each: np.array(on_host(each)))
+    future = _each_array(of_kind(output, Future, method), lambda each: np.array(on_host(each)))
     offsets = tuple(future.offsets) if np.ndim(future.offsets) == 1 else ()
     whole = all(isinstance(offset, Integral) for offset in offsets)
     if not (offsets and whole and all(a < b for a, b in pairwise((0, *offsets)))):

@@ -22,11 +22,12 @@ from robotrial.core.study import Study
 from robotrial.core.trial import Trial
 from robotrial.core.user_code import explain
 from robotrial.envs.user import close
+from robotrial.real.cameras import Webcams
 from robotrial.real.controls import Controls, DeviceFault, Played, Show
 from robotrial.real.design import Brief, briefs_of
 from robotrial.real.guard import HELD, Guard, device_faults
 from robotrial.real.limits import Envelope
-from robotrial.real.pictures import Recorder, Webcams
+from robotrial.real.pictures import Recorder
 from robotrial.real.players import Contestant
 from robotrial.real.robots import Robot, at_rate
 from robotrial.rollout.chunks import HardwareQueue

@@ -13,9 +13,9 @@ from robotrial.core.environment import Incident, Scene, Start, Step
 from robotrial.core.errors import PolicyFault, RobotrialError
 from robotrial.core.spec import Array, Image, Spec
 from robotrial.core.user_code import explain
+from robotrial.real.cameras import FreezeWatch
 from robotrial.real.controls import Controls, DeviceFault, StaleObservation
 from robotrial.real.limits import Envelope
-from robotrial.real.pictures import FreezeWatch
 from robotrial.rollout.clock import Timer
 from robotrial.rollout.senses import checked_frame, video_frame
 

@@ -23,9 +23,10 @@ from robotrial.core.seeds import digest
 from robotrial.core.spec import Image
 from robotrial.core.study import PolicyEntry, Study
 from robotrial.core.trial import Trial
+from robotrial.real.cameras import Webcams
 from robotrial.real.controls import Controls, DeviceFault, Played, Show
 from robotrial.real.design import Brief
-from robotrial.real.pictures import Recorder, Webcams
+from robotrial.real.pictures import Recorder
 from robotrial.real.policy_process import take_output
 from robotrial.rollout.clock import Metronome, Timer
 from robotrial.rollout.scoring import Attempt, policy_error

@@ -44,7 +44,7 @@ def _pick(entry: JsonValue, layout: Layout, side: Side) -> tuple[Part, list[int]
 
 
 def _dimension(layout: Layout, index: int) -> Part:
-    owner = next((part for part, place in layout.slices() if index < place.stop), Part(""))
+    owner = layout.owners()[index] if layout.parts else Part("")
     if owner.size > 1:
         owner = replace(owner, size=1, rotation=None, measured_by=None)
     return replace(owner, name=layout.labels()[index])

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from robotrial.core.errors import InputError
+from robotrial.core.pictures import resized
 from robotrial.core.policy import Observation
 from robotrial.core.probes import FinderError
 from robotrial.core.spec import Array
 from robotrial.envs.tabletop.snapshot import Snapshot
 from robotrial.transforms import Mapping as Transforms
 from robotrial.world.finder import centre
-from robotrial.world.scoring import Scorer, resized
+from robotrial.world.scoring import Scorer
 from robotrial.world.tally import Sample, Tally
 
 

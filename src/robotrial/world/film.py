@@ -6,9 +6,10 @@ import math
 
 import numpy as np
 
+from robotrial.core.pictures import resized
 from robotrial.core.policy import Observation
 from robotrial.video import Video
-from robotrial.world.scoring import Glimpse, resized
+from robotrial.world.scoring import Glimpse
 
 _FRAMES_A_SECOND = 4
 _LEAST_HEIGHT = 192

@@ -34,7 +34,6 @@ class Moment:
     future: Future
     executed: int
     """How many of its actions were executed, and so how far its future can be judged."""
-    latency_ms: float
 
 
 class Recording:
@@ -84,9 +83,7 @@ class Recording:
             return None
         assert prediction.future is not None
         executed = int((self._steps.call[: self.length] == index).sum())
-        return Moment(
-            now, self.seed(step), prediction, prediction.future, executed, imaginer.latency_ms
-        )
+        return Moment(now, self.seed(step), prediction, prediction.future, executed)
 
     def encoded(self, now: Observation, own: Future, *, held: Observation | None = None) -> Future:
         """In the model's terms: what really followed `now`, or else `held` standing still."""

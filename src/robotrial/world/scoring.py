@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image as Pillow
 
+from robotrial.core.pictures import resized
 from robotrial.core.policy import Future, Observation
 from robotrial.core.spec import Array, Image
 from robotrial.stats.pictures import moving_region, psnr, ssim
@@ -29,14 +29,6 @@ class Glimpse(NamedTuple):
         at = future.offsets.index(offset)
         state, latent = (None if a is None else a[at] for a in (future.states, future.latent))
         return cls({camera: frames[at] for camera, frames in future.images.items()}, state, latent)
-
-
-def resized(image: Image, shape: tuple[int, ...]) -> Image:
-    """Averaged on the way down, and interpolated on the way up."""
-    if image.shape[:2] == shape[:2]:
-        return image
-    method = Pillow.Resampling.BOX if shape[0] < len(image) else Pillow.Resampling.BILINEAR
-    return np.asarray(Pillow.fromarray(image).resize((shape[1], shape[0]), method))
 
 
 def rms(difference: Array) -> float:

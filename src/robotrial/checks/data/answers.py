@@ -7,9 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from robotrial.core.checks import Check
-from robotrial.core.dataset import Episode
 from robotrial.core.records import Finding
-from robotrial.core.spec import Array
 
 
 @dataclass(frozen=True)
@@ -32,7 +30,3 @@ class Answer:
                 return Check(name=self.name, outcome=severity, evidence=evidence)
         outcome: Literal["pass", "skipped"] = "pass" if self.asked else "skipped"
         return Check(name=self.name, outcome=outcome, evidence=self.evidence)
-
-
-def real_rows(episode: Episode, column: Array) -> Array:
-    return column if episode.padding is None else column[~episode.padding]

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from robotrial.checks.data.answers import Answer, real_rows
+from robotrial.checks.data.answers import Answer
 from robotrial.checks.data.rows import speed
 from robotrial.core.dataset import Dataset, Episode
 from robotrial.core.errors import InputError
@@ -78,7 +78,7 @@ class Cameras:
         self._total += episode.length * len(sizes)
         if self._only is not None and episode.id not in self._only:
             return
-        rows = real_rows(episode, np.arange(episode.length))
+        rows = episode.unpadded(np.arange(episode.length))
         if whole := self._pixels > 0 and self._frames > 0:
             self._pixels -= len(rows) * sum(height * width for height, width in sizes)
             self._frames -= len(rows) * len(sizes)

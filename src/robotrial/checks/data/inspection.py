@@ -30,6 +30,7 @@ _CHECK_OF = {
     **dict.fromkeys(("wrong_shape", "misshapen_episode", "wrong_length"), _SHAPES),
     **dict.fromkeys(("frame_count", "frame_offset", "frame_rate"), "Video against table"),
     "wrong_statistics": "Stored statistics",
+    "time_unit": "Timestamps",
     "zero_padding": "Padding",
     "leaked_episode": "Leakage",
 }

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from robotrial.checks.data.answers import Answer, real_rows
+from robotrial.checks.data.answers import Answer
 from robotrial.core.dataset import Dataset, Episode
 from robotrial.core.records import Finding
 from robotrial.core.spec import Array
@@ -121,8 +121,8 @@ class Lag:
     def _paired(self, episode: Episode) -> tuple[Array, Array] | None:
         if episode.action is None or episode.state is None or not self._pairs:
             return None
-        action = real_rows(episode, episode.action)[:_MOST_ROWS, list(self._pairs)]
-        state = real_rows(episode, episode.state)[:_MOST_ROWS, list(self._pairs.values())]
+        action = episode.unpadded(episode.action)[:_MOST_ROWS, list(self._pairs)]
+        state = episode.unpadded(episode.state)[:_MOST_ROWS, list(self._pairs.values())]
         usable = len(action) > 1 and np.isfinite(action).all() and np.isfinite(state).all()
         return (action, state) if usable else None
 

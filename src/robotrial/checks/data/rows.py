@@ -6,7 +6,7 @@ from collections import Counter
 
 import numpy as np
 
-from robotrial.checks.data.answers import Answer, real_rows
+from robotrial.checks.data.answers import Answer
 from robotrial.core.dataset import Dataset, Episode
 from robotrial.core.records import Finding
 from robotrial.core.spec import Array
@@ -127,7 +127,7 @@ class Rows:
         if episode.timestamps is None:
             return
         self._timed += 1
-        steps = np.diff(real_rows(episode, episode.timestamps))
+        steps = np.diff(episode.unpadded(episode.timestamps))
         if not len(steps):
             return
         usual, hz = np.median(steps), self._dataset.spec.control_hz
@@ -141,7 +141,7 @@ class Rows:
     def _look_at_rest(self, episode: Episode) -> None:
         if episode.state is None:
             return
-        state = real_rows(episode, episode.state)
+        state = episode.unpadded(episode.state)
         if len(state) > 1 and np.isfinite(state).all():
             speeds = speed(state)
             idle = speeds <= _STILL * np.quantile(speeds, 0.95)

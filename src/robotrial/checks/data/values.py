@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from robotrial.checks.data.answers import Answer, real_rows
+from robotrial.checks.data.answers import Answer
 from robotrial.checks.data.stored import compare_statistics
 from robotrial.checks.data.tally import Tally
 from robotrial.core.dataset import Dataset, Episode
@@ -68,7 +68,7 @@ class Values:
     def add(self, episode: Episode) -> None:
         for role, vector in (("action", episode.action), ("state", episode.state)):
             if vector is not None:
-                rows = real_rows(episode, vector)
+                rows = episode.unpadded(vector)
                 rows = rows[np.isfinite(rows).all(axis=1)]
                 self._every_row &= len(rows) == len(vector)
                 self._tallies[role].add(rows)

@@ -6,11 +6,18 @@ from dataclasses import replace
 from functools import partial
 from pathlib import PurePosixPath
 
+from robotrial.core.pictures import picture_size
 from robotrial.core.spec import Layout, Part
 from robotrial.datasets import faults
 from robotrial.datasets.folder import Folder
-from robotrial.datasets.hdf5.files import arrays_in, by_number, opened, read_columns, read_frames
-from robotrial.datasets.pictures import picture_size
+from robotrial.datasets.hdf5.files import (
+    arrays_in,
+    by_number,
+    has_frames,
+    opened,
+    read_columns,
+    read_frames,
+)
 from robotrial.datasets.source import Camera, Frames, Listing, Source, Table
 
 _IMAGES = "observations/images/"
@@ -53,13 +60,8 @@ class Aloha(Source):
         with opened(self.folder, name) as file:
             arrays, rows = arrays_in(file), len(file["action"])
             for key in self.cameras:
-                if key not in arrays:
-                    self.faults.add(faults.MISSING_VIDEO, f"{key} in {name}")
-                    continue
-                if (count := len(arrays[key])) != rows:
-                    detail = f"{count:,} frames for {rows:,} rows"
-                    self.faults.add(faults.FRAME_COUNT, f"{key} in {name}", detail)
-                frames[key] = partial(read_frames, self.folder, name, key)
+                if has_frames(arrays.get(key), rows, f"{key} in {name}", self.faults):
+                    frames[key] = partial(read_frames, self.folder, name, key)
             # Mobile ALOHA's compress_len has a row for each camera, not for each step.
             others = {k: a for k, a in arrays.items() if not k.startswith((_IMAGES, "compress"))}
             return Table(name, read_columns(others), frames)

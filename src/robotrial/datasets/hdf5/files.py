@@ -11,10 +11,11 @@ from typing import Any
 import h5py
 import numpy as np
 
+from robotrial.core.pictures import picture_size
 from robotrial.core.spec import Array, Image
-from robotrial.datasets.faults import Unreadable
+from robotrial.datasets.faults import FRAME_COUNT, MISSING_VIDEO, Faults, Unreadable
 from robotrial.datasets.folder import Folder
-from robotrial.datasets.pictures import from_array, from_bytes, picture_size, scale_of
+from robotrial.datasets.pictures import from_array, from_bytes, scale_of
 
 _CHUNK_CACHE = 64 << 20
 _WIDEST_COLUMN, _MOST_ROWS = 4096, 10_000_000
@@ -58,6 +59,15 @@ def read_columns(arrays: dict[str, Any]) -> dict[str, Array]:
         and len(array) <= _MOST_ROWS
         and not picture_size(array.shape[1:])
     }
+
+
+def has_frames(array: Any | None, rows: int, place: str, faults: Faults) -> bool:
+    """Whether a camera's array is there. It is a fault if not, or if it has too few or many."""
+    if array is None:
+        faults.add(MISSING_VIDEO, place)
+    elif len(array) != rows:
+        faults.add(FRAME_COUNT, place, f"{len(array):,} frames for {rows:,} rows")
+    return array is not None
 
 
 def read_frames(

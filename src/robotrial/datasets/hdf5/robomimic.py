@@ -8,11 +8,18 @@ from functools import partial
 from statistics import mode
 from typing import Any
 
+from robotrial.core.pictures import picture_size
 from robotrial.core.spec import Array, Layout, Part
 from robotrial.datasets import faults
 from robotrial.datasets.folder import Folder
-from robotrial.datasets.hdf5.files import arrays_in, by_number, opened, read_columns, read_frames
-from robotrial.datasets.pictures import picture_size
+from robotrial.datasets.hdf5.files import (
+    arrays_in,
+    by_number,
+    has_frames,
+    opened,
+    read_columns,
+    read_frames,
+)
 from robotrial.datasets.source import Camera, Frames, Listing, Piece, Source, Table
 
 _POSE = (
@@ -67,15 +74,10 @@ class Robomimic(Source):
                 self.faults.add(faults.WRONG_LENGTH, f"{demo} in {held.name}", detail)
             for key in self.cameras:
                 path = f"data/{demo}/{key}"
-                if key not in arrays:
-                    self.faults.add(faults.MISSING_VIDEO, f"{path} in {held.name}")
-                    continue
-                if (count := len(arrays[key])) != rows:
-                    detail = f"{count:,} frames for {rows:,} rows"
-                    self.faults.add(faults.FRAME_COUNT, f"{path} in {held.name}", detail)
-                frames[key] = partial(
-                    read_frames, self.folder, held.name, path, upside_down=held.upside_down
-                )
+                if has_frames(arrays.get(key), rows, f"{path} in {held.name}", self.faults):
+                    frames[key] = partial(
+                        read_frames, self.folder, held.name, path, upside_down=held.upside_down
+                    )
             columns = read_columns(arrays)
         if len(columns.get("states", ())) == rows + 1:  # robosuite may keep the final state
             columns["states"] = columns["states"][:-1]

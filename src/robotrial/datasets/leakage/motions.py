@@ -63,8 +63,12 @@ class _Windows:
 
 
 def _real(episode: Episode, vector: Array) -> Array:
-    kept = vector if episode.padding is None else vector[~episode.padding]
-    return np.asarray(np.nan_to_num(kept, posinf=0, neginf=0).clip(-1e30, 1e30))
+    return tamed(episode.unpadded(vector))
+
+
+def tamed(values: Array) -> Array:
+    """Finite, and small enough to square."""
+    return np.asarray(np.nan_to_num(values, posinf=0, neginf=0).clip(-1e30, 1e30))
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,9 @@ from scipy.spatial import KDTree
 
 from robotrial.core.dataset import Episode
 from robotrial.core.errors import InputError
+from robotrial.core.pictures import thumbnail
 from robotrial.core.spec import Array
-from robotrial.datasets.leakage.motions import PRECISION, projection
+from robotrial.datasets.leakage.motions import PRECISION, projection, tamed
 
 _SIDE = 24
 _LOSSLESS, _LOSSY = 2, 10
@@ -157,7 +158,7 @@ def _first_state(episode: Episode) -> Array:
     """Without a state, all starts are alike and the pictures decide."""
     if (world := episode.world) is None:
         return np.zeros(1)
-    return np.asarray(np.nan_to_num(world[0], posinf=0, neginf=0).clip(-1e30, 1e30))
+    return tamed(world[0])
 
 
 def _same_task(start: _Start, episode: Episode) -> bool:
@@ -170,9 +171,9 @@ def _thumbnails(episode: Episode) -> dict[str, Array]:
     for camera in sorted(episode.cameras):
         with suppress(InputError):
             (frame,) = episode.frames(camera, [0])
-            small = PIL.Image.fromarray(frame).resize((_SIDE, _SIDE), PIL.Image.Resampling.BOX)
-            if np.ptp(thumbnail := np.asarray(small.convert("YCbCr")), axis=(0, 1)).max() > _LOSSY:
-                found[camera] = thumbnail
+            small = np.asarray(PIL.Image.fromarray(thumbnail(frame, _SIDE)).convert("YCbCr"))
+            if np.ptp(small, axis=(0, 1)).max() > _LOSSY:
+                found[camera] = small
     return found
 
 

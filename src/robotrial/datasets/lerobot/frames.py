@@ -14,6 +14,7 @@ from robotrial.datasets.faults import (
     FRAME_COUNT,
     FRAME_OFFSET,
     FRAME_RATE,
+    TIME_UNIT,
     WRONG_CODEC,
     Faults,
     Unreadable,
@@ -27,6 +28,8 @@ from robotrial.video.decoding import BadVideo, Decoder, Decoders
 
 _PICTURES_AT_ONCE = 256
 _SLOW_RUN = 100
+_UNITS = {1e3: "milliseconds", 1e6: "microseconds", 1e9: "nanoseconds"}
+"""By how many there are in a second."""
 _ENCODERS = {"libsvtav1": "av1", "libaom-av1": "av1", "libx264": "h264", "avc1": "h264"}
 
 
@@ -58,11 +61,22 @@ class Videos:
         if _ENCODERS.get(declared, declared) != video.codec:
             self._faults.add(WRONG_CODEC, key, f"{video.codec}, not {declared}")
 
+    def _in_seconds(self, episode: int, timestamps: Array) -> Array:
+        """Rounded to whole units or not, rows in another unit stand for evenly spaced frames."""
+        step = np.median(np.diff(timestamps)) if len(timestamps) > 1 else 0.0
+        units = _UNITS | ({self._info.fps: "frames"} if step == 1 and self._info.fps > 2 else {})
+        for count, unit in units.items():
+            if 0.5 < step * self._info.fps / count < 2:
+                self._faults.add(TIME_UNIT, f"episode {episode}", f"{unit}, {step:g} a row")
+                return np.arange(len(timestamps)) / self._info.fps
+        return timestamps
+
     def _times(self, episode: int, clip: Clip, timestamps: Array, video: Decoder) -> Array:
         """When each row's frame is shown, from the start of the clip."""
         fps, rows = self._info.fps, len(timestamps)
         if not np.isfinite(timestamps).all():
             raise Unreadable(clip.file, f"the timestamps of episode {episode} are not all numbers")
+        timestamps = self._in_seconds(episode, timestamps)
         if clip.end is not None:
             frames = round((clip.end - clip.start) * fps)
         elif video.count is None:

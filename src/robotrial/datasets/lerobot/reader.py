@@ -9,7 +9,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from robotrial.core.dataset import ENVIRONMENT_STATE
+from robotrial.core.dataset import ENVIRONMENT_STATE, lerobot_camera_name
+from robotrial.core.pictures import picture_size
 from robotrial.core.spec import Array, Part, Rotation
 from robotrial.datasets import faults
 from robotrial.datasets.faults import Unreadable
@@ -20,7 +21,6 @@ from robotrial.datasets.lerobot.metadata import INFO, Export, Info, Modality, Or
 from robotrial.datasets.lerobot.statistics import read_statistics
 from robotrial.datasets.lerobot.tables import Rows, Tables
 from robotrial.datasets.lerobot.totals import check_totals, read_splits
-from robotrial.datasets.pictures import picture_size
 from robotrial.datasets.source import Camera, Frames, Listing, Piece, Source, Table
 from robotrial.datasets.vectors import flat
 
@@ -131,7 +131,7 @@ class LeRobot(Source):
                 absent[key] = missing
                 continue
             self.faults.add_all(faults.MISSING_VIDEO, missing)
-            self.cameras[key] = Camera(aliases.get(key, camera_name(key)), size)
+            self.cameras[key] = Camera(aliases.get(key, lerobot_camera_name(key)), size)
         for key, missing in absent.items():
             if self.cameras:
                 self.faults.add(faults.ABSENT_CAMERA, key, f"such as {missing[0]}")
@@ -201,13 +201,6 @@ class LeRobot(Source):
         if key and self._tasks and task not in self._tasks:
             self.faults.add(faults.ODD_METADATA, "the list of tasks", f"it lacks task {task}")
         return "" if task is None else self._tasks.get(task, "")
-
-
-def camera_name(key: str) -> str:
-    """`observation.images.front` is `front`, and `observation.image` is `image`."""
-    for prefix in ("observation.", "images.", "image.", "video."):
-        key = key.removeprefix(prefix)
-    return key
 
 
 def _piece(name: str, declared: Slice, column: str) -> Piece:

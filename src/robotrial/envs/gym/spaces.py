@@ -10,10 +10,10 @@ import numpy as np
 from gymnasium import spaces
 
 from robotrial.core.errors import InputError
+from robotrial.core.pictures import picture_size
 from robotrial.core.spec import Array, Image, Layout, Part
 
 _NUMERIC = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
-_SMALLEST_IMAGE = 8
 
 
 @dataclass(frozen=True)
@@ -50,12 +50,8 @@ def _unsupported(role: str, leaf: _Leaf) -> InputError:
 
 def _image_size(space: Any) -> tuple[int, int] | None:
     """Height and width of an RGB image, with its channels last or first."""
-    if not isinstance(space, spaces.Box) or space.dtype != np.uint8 or len(space.shape) != 3:
-        return None
-    first, second, third = space.shape
-    height, width = (first, second) if third == 3 else (second, third)
-    is_image = 3 in (first, third) and min(height, width) >= _SMALLEST_IMAGE
-    return (height, width) if is_image else None
+    is_bytes = isinstance(space, spaces.Box) and space.dtype == np.uint8
+    return picture_size(space.shape) if is_bytes else None
 
 
 class Observations:

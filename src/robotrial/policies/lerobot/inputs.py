@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from lerobot.processor import RenameObservationsProcessorStep
 
+from robotrial.core.dataset import lerobot_camera_name
 from robotrial.core.errors import InputError, unknown
 from robotrial.core.policy import Observation
 from robotrial.core.spec import Layout, Spec
@@ -71,7 +72,11 @@ class Inputs:
         pictures = tuple(
             _Picture(
                 in_data.get(key, key),
-                (_camera_name(in_data.get(key, key)), _camera_name(key), in_data.get(key, key)),
+                (
+                    lerobot_camera_name(in_data.get(key, key)),
+                    lerobot_camera_name(key),
+                    in_data.get(key, key),
+                ),
                 None if resizes else (feature.shape[1], feature.shape[2]),
                 key,
             )
@@ -175,10 +180,6 @@ def _size(network: Network, key: str, feature: Any) -> int:
     """The statistics are of the training data, while the config may be the base model's."""
     mean = network.statistics(key).get("mean")
     return int(feature.shape[0] if mean is None else mean.shape[-1])
-
-
-def _camera_name(key: str) -> str:
-    return key.removeprefix("observation.").removeprefix("images.").removeprefix("image.")
 
 
 def _match_cameras(pictures: tuple[_Picture, ...], cameras: list[str]) -> tuple[_Picture, ...]:

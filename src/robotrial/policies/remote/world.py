@@ -14,7 +14,7 @@ from robotrial.core.errors import InputError
 from robotrial.core.inference import Request
 from robotrial.core.policy import Future, Observation, Prediction
 from robotrial.core.spec import Array
-from robotrial.policies.imagining import on_host
+from robotrial.policies.imagining import of_kind, on_host
 from robotrial.policies.model import Model
 from robotrial.policies.remote import codecs, messages
 from robotrial.policies.remote.codecs import WireArray
@@ -138,11 +138,9 @@ class ServedModel(Model):
         if call.method not in self.traits.abilities:
             raise InputError(f"The served policy cannot `{call.method}`.")
         begin = perf_counter()
-        output: Any = call.run(self.policy, errand.observation)
-        if not isinstance(output, kind := RESULTS[call.method][0]):
-            raise InputError(
-                f"`{call.method}` gave a {type(output).__name__}, not a robotrial.{kind.__name__}."
-            )
+        output = of_kind(
+            call.run(self.policy, errand.observation), RESULTS[call.method][0], call.method
+        )
         result = spell(output)  # waits for the device
         errand.reply = self._pack({"result": result, "latency_ms": (perf_counter() - begin) * 1000})
         return [()]
