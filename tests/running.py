@@ -1,15 +1,18 @@
 """Runs studies on the toys without writing a page, which would double each test's time."""
 
 import dataclasses
+import io
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from robotrial.analysis import StopMonitor, analyse
 from robotrial.api.progress import RunProgress
 from robotrial.api.study_file import assemble_study
+from robotrial.cli import main
 from robotrial.rollout.run import run_study
 from robotrial.store import read_evidence, read_steps
 
@@ -57,3 +60,17 @@ def assert_same_run(first, second):
 def cli(*args, cwd=None, **options):
     command = [*COMMAND, *map(str, args)]
     return subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=300, **options)
+
+
+def invoke(*args, cwd="."):
+    """As `cli`, but in this process, which saves a second. What workers print is not caught."""
+    streams = [io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2)]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(cwd)
+        patch.setattr(sys, "argv", ["robotrial", *map(str, args)])
+        patch.setattr(sys, "stdout", streams[0])
+        patch.setattr(sys, "stderr", streams[1])
+        with pytest.raises(SystemExit) as ended:
+            main()
+    printed = [stream.buffer.getvalue().decode() for stream in streams]
+    return subprocess.CompletedProcess(args, ended.value.code, *printed)

@@ -3,7 +3,7 @@ import json
 import polars as pl
 import pytest
 from analysis.tables import codes, message, outcomes, run, sheet
-from running import cli
+from running import invoke
 
 import robotrial
 from robotrial.analysis import analyse
@@ -100,7 +100,7 @@ def test_a_sheet_can_be_marked_as_real(tmp_path):
 
 def test_simplers_table_gives_its_published_values(data):
     folder = data / "results/simpler"
-    done = cli("agreement", folder / "real_vs_sim.csv", "--json")
+    done = invoke("agreement", folder / "real_vs_sim.csv", "--json")
     found = {each["scope"]: each for each in json.loads(done.stdout)["agreement"]}
     expected = pl.read_csv(folder / "expected.csv")
     assert list(found) == expected["task"].to_list()

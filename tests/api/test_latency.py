@@ -3,7 +3,7 @@ import json
 
 import numpy as np
 import pytest
-from running import TOYS, cli
+from running import TOYS, cli, invoke
 
 import robotrial
 from robotrial.policies import model
@@ -45,7 +45,7 @@ def test_the_command_reports_peak_memory():
     timing = json.loads(cli(*args, "--policy-arg", "megabytes=300", "--json").stdout)
     assert (timing["calls"], timing["control_hz"]) == (80, 10)
     assert 300 < timing["peak_memory_mb"] < 600
-    assert "action buffer" in cli(*args).stdout
+    assert "action buffer" in invoke(*args).stdout
 
 
 def test_a_key_that_timing_would_ignore_is_refused():

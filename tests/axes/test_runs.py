@@ -5,8 +5,7 @@ import PIL.Image
 import polars as pl
 import pytest
 from axes.fittings import Room, looks, smudge
-from docs.test_examples import examples, output_of
-from running import cli, study, toy
+from running import invoke, study, toy
 
 from robotrial.core.axes import AxisChecks
 from robotrial.core.errors import InputError
@@ -64,7 +63,7 @@ def test_the_expert_controls_what_it_can_feel_and_tasks_without_a_level_are_name
 
 
 def test_an_axis_that_the_environment_lacks_is_refused_with_those_that_it_has(tmp_path):
-    done = cli(
+    done = invoke(
         "run",
         "--env",
         "tabletop:open-drawer",
@@ -82,7 +81,9 @@ def test_an_axis_that_the_environment_lacks_is_refused_with_those_that_it_has(tm
 
 def test_the_command_lists_what_is_supported_and_draws_it(tmp_path, opengl):
     flags = ["--axis", "lighting", "--axis", "task", "--sheet", "levels.png", "--json"]
-    done = cli("axes", "--env", "tabletop:push", "--env-arg", "image_size=32", *flags, cwd=tmp_path)
+    done = invoke(
+        "axes", "--env", "tabletop:push", "--env-arg", "image_size=32", *flags, cwd=tmp_path
+    )
     found = {each["name"]: each for each in json.loads(done.stdout)["axes"]}
     assert found["lighting"]["levels"] == [0.7, 0.4, 0.15]
     assert (found["drop"]["tasks"], found["drop"]["left_out"]) == ([], "nothing is held")
@@ -94,7 +95,3 @@ def test_the_command_lists_what_is_supported_and_draws_it(tmp_path, opengl):
 def test_a_study_for_a_real_robot_is_sent_to_its_command(tmp_path):
     with pytest.raises(InputError, match="robotrial real"):
         study(tmp_path, real={})
-
-
-def test_the_manual_s_own_axes_pass_their_checks(tmp_path, opengl):
-    assert output_of(tmp_path, *examples("docs/axes.md")) == "[(0.3, 0.6), (5.0, 10.0)]\n"

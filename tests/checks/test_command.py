@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import yaml
 from checks.planted import PUSHT, alarms, demonstrations, edited
-from running import cli
+from running import invoke
 
 import robotrial
 from robotrial.checks.live import Sides, check_live
@@ -92,7 +92,7 @@ def test_the_command_exits_1_on_an_error_and_shows_its_picture(data, tmp_path):
         "def swapped(seen):\n    return seen.state[[1, 0]]\n\nswapped.cameras = ()\n"
     )
     flags = ["--dataset", data / "datasets" / PUSHT, "--policy", "mine.py:swapped", "--quick"]
-    done = cli("check", *flags, "--out", "out", "--json", cwd=tmp_path)
+    done = invoke("check", *flags, "--out", "out", "--json", cwd=tmp_path)
     summary = json.loads(done.stdout)
     assert (done.returncode, summary["findings"][0]["code"]) == (1, "action_order")
     of_data, of_policy = summary["checks"]
@@ -130,8 +130,9 @@ def test_the_robot_of_a_real_study_is_never_opened(data, tmp_path):
     keys = {"dataset": data / "datasets" / PUSHT, "policy": lambda seen: seen.state}
     summary = robotrial.check(study, quick=True, out=tmp_path, **keys)
     assert "policy_copies_state" in alarms(summary)
-    with pytest.raises(InputError, match="robotrial real"):
-        robotrial.run(study, **keys)
+    summary = robotrial.run(study, out=tmp_path / "run", despite_checks=True, **keys)
+    assert [layer.number for layer in summary.layers if layer.present] == [1, 2]
+    assert summary.overview.next.kind in ("fix", "robot")
     assert not opened
 
 

@@ -8,7 +8,7 @@ import sys
 import av
 import numpy as np
 import pytest
-from running import TOYS, cli, study, toy
+from running import TOYS, cli, invoke, study, toy
 
 import robotrial
 
@@ -65,7 +65,7 @@ def test_provenance_is_gathered_unasked_and_what_is_unknown_stays_so(ran):
     ],
 )
 def test_each_outcome_of_a_gate_has_its_own_exit_status(ran, tmp_path, gate, status):
-    done = cli(
+    done = invoke(
         "compare", ran[0] / "run", *gate, "--markdown", tmp_path / "pr.md", "--out", tmp_path
     )
     assert done.returncode == status
@@ -80,7 +80,7 @@ def test_a_summary_prints_in_an_ascii_locale(ran, tmp_path, monkeypatch):
 
 def test_an_export_keeps_names_as_text_and_gives_the_same_comparison(ran, tmp_path):
     folder, summary = ran
-    assert cli("export", folder / "run", tmp_path / "trials.csv").returncode == 0
+    assert invoke("export", folder / "run", tmp_path / "trials.csv").returncode == 0
     with (tmp_path / "trials.csv").open(encoding="utf-8-sig") as file:
         assert {row["policy"] for row in csv.DictReader(file)} == {"'@old", "new"}
     [again] = robotrial.compare(tmp_path / "trials.csv", out=tmp_path).comparisons
@@ -90,7 +90,7 @@ def test_an_export_keeps_names_as_text_and_gives_the_same_comparison(ran, tmp_pa
 def test_a_replayed_video_equals_the_one_filmed_live(tmp_path):
     live = study(tmp_path / "live", toy("Noisy"), trials=2, video="all")
     later = study(tmp_path / "later", toy("Noisy"), trials=2)
-    done = cli("film", later.folder, 1)
+    done = invoke("film", later.folder, 1)
     assert done.returncode == 0, done.stderr
     np.testing.assert_equal(
         frames(done.stdout.strip()), frames(live.folder / live.trials["video"][1])
@@ -115,9 +115,9 @@ def test_a_comparison_that_is_refused_leaves_no_page(tmp_path):
 
 
 def test_the_study_that_init_writes_runs_and_is_never_overwritten(tmp_path):
-    assert cli("init", cwd=tmp_path).returncode == 0
-    assert cli("init", cwd=tmp_path).returncode == 2
-    done = cli("run", "study.yaml", "--trials", 1, "--video", "none", cwd=tmp_path)
+    assert invoke("init", cwd=tmp_path).returncode == 0
+    assert invoke("init", cwd=tmp_path).returncode == 2
+    done = invoke("run", "study.yaml", "--trials", 1, "--video", "none", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     assert all(
         word in done.stdout for word in ("steadier", "pick-place", "only in noise", "report.html")

@@ -1,8 +1,6 @@
-import re
 import subprocess
 import sys
 import threading
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -78,12 +76,6 @@ def test_a_function_that_returns_one_object_is_refused():
 def test_a_benchmark_is_taken_as_it_is_or_from_a_function():
     benchmark = Benchmark((Task("a", 3),), lambda _: Counter())
     assert open_benchmark(benchmark, {}) is open_benchmark(lambda: benchmark, {}) is benchmark
-
-
-def test_the_example_in_the_manual_conforms(tmp_path):
-    manual = (Path(__file__).parents[2] / "docs" / "environments.md").read_text()
-    (tmp_path / "reach.py").write_text(re.search(r"```python\n(.*?)```", manual, re.S)[1])
-    assert check_environment(f"{tmp_path / 'reach.py'}:Reach") is None
 
 
 def test_a_third_party_registers_by_entry_point(tmp_path, monkeypatch):

@@ -23,8 +23,10 @@ FOUR = {"start_seeds": [0, 1, 2, 3], "timeout": 1.5}
     ],
 )
 def test_a_policys_own_fault_is_a_failure_that_stays_in_the_denominator(
-    tmp_path, how, keys, reason
+    tmp_path, request, how, keys, reason
 ):
+    if how in ("hang", "crash"):
+        request.getfixturevalue("new_processes")
     run = study(tmp_path, toy("Breaks", how=how, at=[1]), toy("toward"), **FOUR, **keys)
     result = run.result
     assert (result.successes, result.trials, result.policy_errors) == (3, 4, 1)
@@ -46,6 +48,7 @@ def undisturbed(tmp_path_factory):
     return study(tmp_path_factory.mktemp("undisturbed"), toy("Noisy"), **keys, **FOUR)
 
 
+@pytest.mark.usefixtures("new_processes")
 @pytest.mark.parametrize("how", ["raise", "crash", "killed", "hang"])
 def test_a_passing_fault_of_the_rig_is_retried_with_the_same_seeds(tmp_path, undisturbed, how):
     args = {"how": how, "at": [1], "once": str(tmp_path / "once")}

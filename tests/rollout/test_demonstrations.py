@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 import pytest
-from running import cli
+from running import invoke
 
 import robotrial
 from robotrial.envs import open_benchmark
@@ -20,7 +20,7 @@ def stored(tmp_path_factory):
 
 
 def test_an_exported_run_holds_what_the_simulator_showed_and_did(stored, tmp_path, opengl):
-    cli("export", stored, tmp_path / "data", "--format", "lerobot", "--policy", "expert")
+    invoke("export", stored, tmp_path / "data", "--format", "lerobot", "--policy", "expert")
     dataset = robotrial.open_dataset(tmp_path / "data")
     trials = read_evidence(stored).trials.filter(policy="expert")
     assert [episode.length for episode in dataset] == trials["steps"].to_list()

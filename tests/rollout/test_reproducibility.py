@@ -26,6 +26,7 @@ def alone(tmp_path_factory):
     return run
 
 
+@pytest.mark.usefixtures("new_processes")  # whose hashes of strings differ
 @pytest.mark.parametrize("keys", [{"workers": 2}, {"workers": 3, "copies": 1}])
 def test_workers_and_copies_change_nothing(tmp_path, alone, keys):
     assert_same_run(alone, study(tmp_path, *NOISY, env="TwoWalks", trials=8, **keys))
@@ -61,6 +62,7 @@ def test_parallel_trials_never_share_one_policys_state(tmp_path):
     assert run.summary.findings == ()
 
 
+@pytest.mark.usefixtures("new_processes")
 @pytest.mark.parametrize(("megabytes", "copies"), [(0, 3), (600, 1)])
 def test_only_a_small_model_is_copied_into_every_worker(tmp_path, megabytes, copies):
     loads = tmp_path / "loads"

@@ -1,6 +1,6 @@
 import polars as pl
 import pytest
-from running import cli
+from running import invoke
 
 import robotrial
 from robotrial.api.layers import publish, results_folder
@@ -37,7 +37,7 @@ def test_results_without_trials_make_a_report_and_an_error_fails_the_command(tmp
     assert [layer.number for layer in summary.layers if layer.present] == [1]
     assert "&lt;b&gt;A fault." in summary.report.read_text()
     moved = (tmp_path / "out").rename(tmp_path / "moved")
-    assert cli("report", moved).returncode == 1
+    assert invoke("report", moved).returncode == 1
     with pytest.raises(robotrial.InputError, match="have none"):
         robotrial.report(moved, min_rate=0.5)
 

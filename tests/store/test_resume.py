@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from running import COMMAND, TOYS, Run, assert_same_run, cli, study, toy
+from running import COMMAND, TOYS, Run, assert_same_run, cli, invoke, study, toy
 
 from robotrial import InputError
 from robotrial.store import RunWriter, read_evidence
@@ -37,7 +37,7 @@ def assert_resumes(folder, whole):
     kept = verdicts(folder)
     assert 0 < kept < TRIALS
     assert not Run(folder).summary.complete
-    assert cli(*ARGS, "--out", folder).returncode == 0
+    assert invoke(*ARGS, "--out", folder).returncode == 0
     assert verdicts(folder) == TRIALS
     assert_same_run(Run(folder), whole)
 
@@ -73,7 +73,7 @@ def test_a_full_disk_stops_the_run_and_its_torn_line_does_no_harm(tmp_path, whol
     assert "make room" in stopped.stderr
     assert (tmp_path / "events.jsonl").stat().st_size == 12_000
     assert Run(tmp_path).result.trials > 5
-    assert cli(*ARGS, "--out", tmp_path).returncode == 0
+    assert invoke(*ARGS, "--out", tmp_path).returncode == 0
     assert_same_run(Run(tmp_path), whole)
 
 

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from docs.test_examples import examples, output_of
 from world.wams import Carry, Onlooker, Painter, Planner, Reckoner, Watcher
 
 import robotrial
@@ -152,16 +151,6 @@ def altered(method, change):
 def test_a_wrong_answer_is_named_beside_what_was_needed(method, change, message):
     with pytest.raises(InputError, match=f"'Wrong' cannot be probed.*{message}"):
         check(altered(method, change))
-
-
-def test_the_manuals_model_passes(tmp_path):
-    [model, _] = examples("docs/world.md")
-    assert (
-        output_of(
-            tmp_path, model.replace("robotrial.check_", "found = robotrial.check_"), "print(found)"
-        )
-        == "()\n"
-    )
 
 
 def test_abilities_are_read_from_methods_unless_the_model_lists_them():
