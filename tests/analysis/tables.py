@@ -5,9 +5,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from robotrial.core.checks import Check, CheckResult
+from robotrial.core.dataset import DatasetRecord
 from robotrial.core.environment import Task
 from robotrial.core.evidence import Evidence, trial_table
-from robotrial.core.records import PolicyRecord, ProtocolRecord
+from robotrial.core.offline import Figure, OfflineResult
+from robotrial.core.records import Finding, PolicyRecord, ProtocolRecord
 
 PROTOCOL = ProtocolRecord(
     environment="tabletop",
@@ -17,6 +20,7 @@ PROTOCOL = ProtocolRecord(
     success_rule="any_step",
     control_hz=20,
 )
+DATA = DatasetRecord(name="demos", format="lerobot", revision="1", episodes=9)
 
 
 def outcomes(successes, trials):
@@ -69,6 +73,40 @@ def run(results, name="run", first_seed=0, edit=None, **facts):
             rows.append(row | (edit(row) if edit else {}))
     defaults = {"protocol": PROTOCOL, "layer": "simulation", "folder": Path(name)}
     return evidence(name, rows, **defaults | facts)
+
+
+def offline(name, mse, spread=0.1, skill=None, frames=100, identity=None):
+    interval = spread and ((1 - spread) * mse, (1 + spread) * mse)
+    figures = {"mse": Figure(label="MSE", value=mse, interval=interval)}
+    if skill is not None:
+        around = skill - 0.05, skill + 0.05
+        figures["skill"] = Figure(label="Skill", value=skill, interval=around, better="higher")
+    return OfflineResult(
+        subject=name,
+        policy=name,
+        record=PolicyRecord(name=name, identity=identity),
+        dataset=DATA,
+        horizon=1,
+        mse=mse,
+        by_dimension=(mse,),
+        by_horizon=(mse,),
+        baselines={"mean": 9.0},
+        figures=figures,
+        episodes=9,
+        frames=frames,
+    )
+
+
+def checked(policy=None, fault=False):
+    """The checks of a policy, or of the data alone."""
+    error = Finding(code="planted", severity="error", message="The image is upside down.")
+    return CheckResult(
+        subject=policy or DATA.name,
+        dataset=DATA,
+        policy=policy and PolicyRecord(name=policy),
+        checks=(Check(name="images", outcome="error" if fault else "pass", evidence=""),),
+        findings=(error,) * fault,
+    )
 
 
 def codes(summary):

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from robotrial.analysis.agreement import Setting, agreements
+from robotrial.analysis.agreement import agreements
+from robotrial.analysis.settings import Setting
 from robotrial.analysis.training import trainings
 from robotrial.core.agreement import Training
 from robotrial.core.checks import CheckResult

@@ -7,12 +7,12 @@ from itertools import combinations
 
 import scipy
 
+from robotrial.analysis.estimates import ALPHA
 from robotrial.analysis.wording import listing, percent, points
 from robotrial.core.real import RealResult
 from robotrial.core.records import Finding
 from robotrial.core.words import counted
 
-_ALPHA = 0.05
 _SLOWEST = 0.95
 """Of the planned control rate."""
 _MOST_CLIPPED = _MOST_WAITING = 0.1
@@ -33,7 +33,7 @@ def _of_the_record(result: RealResult) -> Iterator[tuple[str, str]]:
         )
     pairs = list(combinations(sorted(result.conduct, key=lambda each: each.voids), 2))
     for few, many in pairs:
-        if 2 * len(pairs) * scipy.special.bdtr(few.voids, few.voids + many.voids, 0.5) < _ALPHA:
+        if 2 * len(pairs) * scipy.special.bdtr(few.voids, few.voids + many.voids, 0.5) < ALPHA:
             yield (
                 "uneven_voids",
                 f"{many.policy} had {counted(many.voids, 'attempt')} voided, and {few.policy} "
@@ -47,7 +47,7 @@ def _of_the_record(result: RealResult) -> Iterator[tuple[str, str]]:
                 f"(kappa {each.kappa:.2f}). Say more exactly what counts as success.",
             )
     trend = result.drift
-    if trend and trend.difference and trend.p_value is not None and trend.p_value < _ALPHA:
+    if trend and trend.difference and trend.p_value is not None and trend.p_value < ALPHA:
         yield (
             "drift",
             f"Success was {points(abs(trend.difference))} "

@@ -37,7 +37,8 @@ class Sample:
         """The trials of several samples of one measure, in order."""
         parts = ((each.values, each.starts, each.tasks, each.rows) for each in samples)
         values, starts, tasks, rows = map(np.concatenate, zip(*parts, strict=True))
-        return cls(values, starts, tasks, rows, samples[0].binary, samples[0].anytime).in_order()
+        anytime = any(each.anytime for each in samples)
+        return cls(values, starts, tasks, rows, samples[0].binary, anytime).in_order()
 
     def __len__(self) -> int:
         return len(self.values)

@@ -41,7 +41,7 @@ def sentence(match: Match, found: Comparison) -> str:
         parts.append(f"This was decided after {counted(found.stopped_after, 'pair')}.")
     if found.direction_only or (progress and progress.direction_only):
         parts.append("Where the interval holds 0, the test settles the direction but not the size.")
-    if _reversed_by_weighting(found):
+    if reversed_by_weighting(found):
         parts.append("With each task counting equally, the difference points the other way.")
     return " ".join([*parts, *_what_is_lacking(match, found, found.difference)])
 
@@ -67,7 +67,7 @@ def _on_progress(found: Comparison, progress: Difference) -> str:
     )
 
 
-def _reversed_by_weighting(found: Comparison) -> bool:
+def reversed_by_weighting(found: Comparison) -> bool:
     weighted = found.task_weighted.difference if found.task_weighted else None
     return (found.difference or 0) * (weighted or 0) < -1e-12
 
@@ -110,7 +110,7 @@ def _opposite_tasks(pair: str, found: Comparison) -> str | None:
     if not found.difference:
         return None
     pooled = f"For {pair}, the pooled difference is {signed(found.difference)} points"
-    if _reversed_by_weighting(found) and found.task_weighted:
+    if reversed_by_weighting(found) and found.task_weighted:
         weighted = signed(found.task_weighted.difference or 0)
         return (
             f"{pooled}, but the task-weighted one is {weighted} points: they point opposite ways."

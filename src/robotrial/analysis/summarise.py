@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from robotrial.analysis.agreement import settings
 from robotrial.analysis.arms import Arm, split_arms
 from robotrial.analysis.comparisons import all_pairs, compare, letters
 from robotrial.analysis.effects import effects
@@ -21,6 +20,7 @@ from robotrial.analysis.overview import Dossier, overview
 from robotrial.analysis.real import real_results
 from robotrial.analysis.results import describe
 from robotrial.analysis.sentences import cautions
+from robotrial.analysis.settings import settings
 from robotrial.analysis.techniques import compare_techniques
 from robotrial.core.checks import CheckResult
 from robotrial.core.errors import InputError

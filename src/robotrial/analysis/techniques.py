@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from robotrial import stats
 from robotrial.analysis.arms import Arm
 from robotrial.analysis.attribution import attribute, credit, factors
@@ -82,15 +80,7 @@ def _over_seeds(baseline: Sequence[Sample], candidate: Sequence[Sample]) -> Esti
 
 
 def _together(technique: Technique) -> Sample:
-    samples = [arm.success for arm in technique]
-    return Sample(
-        values=np.concatenate([sample.values for sample in samples]),
-        starts=np.concatenate([sample.starts for sample in samples]),
-        tasks=np.concatenate([sample.tasks for sample in samples]),
-        rows=np.concatenate([sample.rows for sample in samples]),
-        binary=True,
-        anytime=any(sample.anytime for sample in samples),
-    ).in_order()
+    return Sample.joined([arm.success for arm in technique])
 
 
 def _describe(

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
-from robotrial.analysis.agreement import Setting, told_apart
+from robotrial.analysis.agreement import told_apart
+from robotrial.analysis.settings import Setting
 from robotrial.analysis.wording import percent
 from robotrial.core.agreement import Checkpoint, Training
 from robotrial.core.offline import OfflineResult

@@ -85,7 +85,9 @@ def read_recipe(folder: Path) -> Recipe | None:
         return None
     files = {"study": place / _STUDY, "setup": place / _SETUP} if recipe.setup else {}
     split = {"shards": folder.parent} if parts or shards.read_part(folder) else {}
-    return recipe.model_copy(update=files | split)
+    here, robot = Path.cwd(), recipe.robot
+    near = {"robot": robot.relative_to(here)} if robot and robot.is_relative_to(here) else {}
+    return recipe.model_copy(update=files | split | near)
 
 
 def _as_fields(study: Study) -> dict[str, Any] | None:

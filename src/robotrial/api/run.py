@@ -20,6 +20,11 @@ from robotrial.rollout.run import run_study
 from robotrial.store import read_evidence
 from robotrial.store.layers import put_results
 
+_DATA_KEYS = (
+    *("dataset", "test_dataset", "horizon", "policy", "policies"),
+    *("seed", "timeout", "devices", "out"),
+)
+
 
 def run(
     study: Study | Mapping[str, Any] | Path | str | None = None,
@@ -63,10 +68,7 @@ def run(
     if whole.real:
         from robotrial.api.data_layers import data_layers_only
 
-        if (min_rate, margin) != (None, None):
-            raise InputError(
-                "A gate needs trials. Give it to `robotrial report` after the robot's."
-            )
+        _refuse_keys_of_trials(keys | {"min_rate": min_rate, "margin": margin})
         return data_layers_only(whole, robot, despite_checks, progress)
     if whole.dataset is None:
         folder = run_trials(whole, progress, robot)
@@ -82,6 +84,14 @@ def run(
     if whole.shard:
         _require_outcomes(folder, whole.shard)
     return report(folder, min_rate=min_rate, margin=margin)
+
+
+def _refuse_keys_of_trials(keys: Mapping[str, Any]) -> None:
+    if given := [key for key, value in keys.items() if value is not None and key not in _DATA_KEYS]:
+        raise InputError(
+            f"This study's `env` is a robot, so `run` makes no trial and has no use for "
+            f"`{given[0]}`. To simulate too, name a simulator as `env` and the robot as `real.env`."
+        )
 
 
 def _require_outcomes(folder: Path, shard: str) -> None:

@@ -7,7 +7,7 @@ import re
 from robotrial.analysis.wording import ABSENT as ABSENT
 from robotrial.analysis.wording import number as number
 from robotrial.analysis.wording import p_value as p_value
-from robotrial.core.summary import Comparison, Interval, Result, Summary
+from robotrial.core.summary import Comparison, Interval, Summary
 from robotrial.core.trial import NOMINAL
 from robotrial.core.words import counted
 
@@ -61,18 +61,6 @@ def under(name: str, condition: str) -> str:
 def matchup(comparison: Comparison) -> str:
     """Who is compared with whom."""
     return under(f"{comparison.candidate} vs {comparison.baseline}", comparison.condition)
-
-
-def rate_sentence(result: Result) -> str:
-    """One result in plain words."""
-    name = under(result.policy, result.condition)
-    if result.interval is None:
-        return f"{name}: no trial has an outcome."
-    low, high = map(percent, result.interval)
-    return (
-        f"{name}: {result.successes:,} of {counted(result.trials, 'trial')} succeeded, "
-        f"{percent(result.rate)} (95% interval {low} to {high})."
-    )
 
 
 def incompleteness(summary: Summary) -> str | None:

@@ -13,10 +13,11 @@ __all__ = ["Dossier", "overview"]
 
 
 def overview(dossier: Dossier) -> Overview:
+    found = tuple(conflicts(dossier))
     return Overview(
-        conflicts=tuple(conflicts(dossier)),
+        conflicts=found,
         found=tuple(claims(dossier)),
         sure=tuple(how_sure(dossier)),
         cannot_prove=tuple(cannot_prove(dossier)),
-        next=next_experiment(dossier),
+        next=next_experiment(dossier, found),
     )

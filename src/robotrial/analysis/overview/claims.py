@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from robotrial.analysis.agreement import comparable_errors
 from robotrial.analysis.layer_sentences import checks_sentence, offline_doubts, offline_sentences
 from robotrial.analysis.overview.dossier import Dossier, Group
+from robotrial.analysis.sentences import reversed_by_weighting
+from robotrial.analysis.settings import comparable_errors
 from robotrial.analysis.wording import change, count, listing, score, three_digits, under
 from robotrial.core.offline import OfflineResult
 from robotrial.core.overview import Claim, Tone
@@ -27,7 +28,11 @@ def claims(dossier: Dossier) -> Iterator[Claim]:
     checks = list(_of_checks(summary))
     if dossier.pipeline_errors:  # which puts everything below it in doubt
         yield checks.pop()
-    yield from map(_of_trials, dossier.groups)
+    for group in dossier.groups:
+        yield _of_trials(group)
+        own = {entry.result.policy for entry in group.entries}
+        if techniques := [each.sentence for each in summary.techniques if each.baseline[0] in own]:
+            yield Claim(topic=group.topic, sentence=_first(techniques, 1))
     if swept := [sweep.sentences[0] for sweep in summary.axes if sweep.sentences]:
         yield Claim(topic="axes", sentence=_first(swept))
     if summary.world:
@@ -81,8 +86,9 @@ def _duel(group: Group, found: Comparison) -> str:
     return (
         f"{candidate.name} {verdict}: {count(candidate.result)} against {count(baseline.result)}, "
         f"{change(found.difference or 0, found.difference_interval)}."
-        + f" On progress it is {progress}."
-        * (progress not in ("undecided", found.verdict))
+        + " With each task counting equally, it points the other way."
+        * reversed_by_weighting(found)
+        + f" On progress it is {progress}." * (progress not in ("undecided", found.verdict))
     )
 
 

@@ -68,8 +68,10 @@ class Rerun:
         return "--seed", seed, *skip
 
     def command(self, verb: str, *flags: object) -> str | None:
-        recipe = self.source.recipe
-        return shell(verb, recipe.setup, *flags) if recipe and recipe.setup else None
+        """None where the study held a Python object, which no command can name."""
+        if (recipe := self.source.recipe) is None:
+            return shell(verb, "STUDY.yaml", *flags)
+        return shell(verb, recipe.setup, *flags) if recipe.has_env else None
 
 
 def proposal(

@@ -5,12 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from itertools import permutations, product
+from statistics import NormalDist
 
-from scipy.special import ndtri
-
-from robotrial.analysis.agreement import Setting, comparable_errors
 from robotrial.analysis.estimates import ALPHA
 from robotrial.analysis.overview.dossier import Dossier
+from robotrial.analysis.settings import Setting, comparable_errors
 from robotrial.analysis.wording import change, count, percent, score, three_digits
 from robotrial.core.offline import OfflineResult
 from robotrial.core.overview import Conflict
@@ -19,6 +18,7 @@ from robotrial.core.trial import NOMINAL
 from robotrial.core.words import counted
 
 _PLACES = {"simulation": (3, "in simulation"), "real": (4, "on the robot")}
+_z = NormalDist().inv_cdf
 _GOOD_SKILL = 0.5
 _FAILING, _WORKING = 0.2, 0.5
 
@@ -40,8 +40,8 @@ def _above(high: Interval | None, low: Interval | None, looks: int = 1) -> bool:
     """Whether one 95% interval lies above another, by a gap that also allows for many looks."""
     if high is None or low is None or high[0] <= low[1]:
         return False
-    spread = math.hypot(high[1] - high[0], low[1] - low[0]) / ndtri(1 - ALPHA / 2)
-    return bool(sum(high) - sum(low) > ndtri(1 - ALPHA / 2 / looks) * spread)
+    spread = math.hypot(high[1] - high[0], low[1] - low[0]) / _z(1 - ALPHA / 2)
+    return sum(high) - sum(low) > _z(1 - ALPHA / 2 / looks) * spread
 
 
 def _others(found: Sequence[object], noun: str) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from robotrial.analysis.agreement import Setting
+from robotrial.analysis.settings import Setting
 from robotrial.core.evidence import Evidence
 from robotrial.core.overview import Recipe, Topic
 from robotrial.core.records import Finding, PolicyRecord
@@ -81,7 +81,8 @@ class Dossier:
         members: dict[tuple[Topic, str | None], list[tuple[PolicyRecord, Result, Evidence]]] = {}
         for source, names in zip(self.evidence, self.names, strict=True):
             for record in source.policies:
-                if result := results.pop(names[record.name], None):
+                if names[record.name] in results:
+                    result = results.pop(names[record.name])
                     key = _topic(source), result.policy if source.blind else None
                     members.setdefault(key, []).append((record, result, source))
         groups = [self._group(topic, found) for (topic, _), found in members.items()]
@@ -93,8 +94,14 @@ class Dossier:
     @cached_property
     def robot_study(self) -> Recipe | None:
         """Of a study here that also describes trials on a robot."""
-        stored = (*self.evidence, *self.summary.checks, *self.summary.offline)
-        return next((each.recipe for each in stored if each.recipe and each.recipe.robot), None)
+        return next((each for each in self.recipes if each.robot), None)
+
+    @cached_property
+    def recipes(self) -> list[Recipe]:
+        """Those of runs first."""
+        measured = (*self.summary.offline, *self.summary.checks)
+        kept = [*(each.recipe for each in self.evidence), *(each.recipe for each in measured)]
+        return [each for each in kept if each]
 
     @cached_property
     def pipeline_errors(self) -> list[Finding]:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from robotrial.analysis.agreement import comparable_errors
 from robotrial.analysis.overview.commands import shell
 from robotrial.analysis.overview.dossier import Dossier, Group
+from robotrial.analysis.settings import comparable_errors
 from robotrial.analysis.wording import listing, p_value, points
 from robotrial.core.summary import Comparison, Summary
 from robotrial.core.trial import NOMINAL
@@ -28,8 +28,8 @@ _DESIGNS = {
 def how_sure(dossier: Dossier) -> Iterator[str]:
     summary = dossier.summary
     severities = [finding.severity for finding in summary.findings]
-    if errors := severities.count("error"):
-        yield f"Trust no figure until you have read the {counted(errors, 'error')} reported."
+    if (errors := severities.count("error")) and (dossier.groups or summary.offline):
+        yield f"{counted(errors, 'reported error')} may make these figures wrong."
     if missing := sum(result.unscored for result in summary.results):
         yield (
             f"No outcome yet for {counted(missing, 'planned trial')}: rates leave them out, and "
@@ -42,7 +42,7 @@ def how_sure(dossier: Dossier) -> Iterator[str]:
     if not dossier.groups:
         yield from _of_recordings(summary)
     if warnings := severities.count("warning"):
-        yield f"Read the {counted(warnings, 'warning')} too."
+        yield f"Mind the {counted(warnings, 'warning') if warnings > 1 else 'warning'} too."
 
 
 def _of_trials(group: Group) -> str | None:

@@ -7,16 +7,18 @@ outcomes have been seen: each is a new study, on fresh starts, of a size fixed b
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import chain
 
 from robotrial.analysis.overview import extending, mending, settling
 from robotrial.analysis.overview.dossier import Dossier
-from robotrial.core.overview import Experiment
+from robotrial.core.overview import Conflict, Experiment
 
 
-def next_experiment(dossier: Dossier) -> Experiment:
+def next_experiment(dossier: Dossier, conflicts: Sequence[Conflict]) -> Experiment:
     """Each step yields only where it applies, and is not worked out unless it is reached."""
     robot_next = dossier.robot_study is not None
+    misleading = any(each.layers == (3, 4) for each in conflicts)  # so no more of that simulator
     return next(
         chain(
             mending.fix_errors(dossier),
@@ -30,7 +32,7 @@ def next_experiment(dossier: Dossier) -> Experiment:
             extending.first_trials(dossier),
             extending.probe(dossier),
             extending.robot(dossier) if robot_next else (),
-            extending.axes(dossier),
+            () if misleading else extending.axes(dossier),
             extending.robot(dossier),
             mending.check(dossier),
             extending.new_conditions(dossier),

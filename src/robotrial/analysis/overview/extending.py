@@ -20,8 +20,7 @@ def first_trials(dossier: Dossier) -> Iterator[Experiment]:
     if dossier.groups or dossier.robot_study:
         return
     summary = dossier.summary
-    measured = (*summary.offline, *summary.checks)
-    recipe = next((each.recipe for each in measured if each.recipe and each.recipe.setup), None)
+    recipe = next((each for each in dossier.recipes if each.setup), None)
     policies = {each.policy for each in summary.offline}
     policies |= {each.policy.name for each in summary.checks if each.policy}
     if not policies:
@@ -57,11 +56,10 @@ def axes(dossier: Dossier) -> Iterator[Experiment]:
         return
     best = group.scored[0]
     rerun = Rerun(best.source, dossier.evidence)
-    # The lower limit, as a rate that was picked for being the highest is likely to fall.
-    per_task = rerun.per_task(sizes.for_halving((best.result.interval or (best.rate,))[0]))
+    per_task = rerun.per_task(sizes.for_halving(best.rate))
     capped = min(per_task, rerun.stored_starts or per_task)
     text = f"Find what {best.name} depends on, by changing one thing at a time."
-    text += " This size sees success halve under an axis." * (capped == per_task)
+    text += " This size finds an axis that halves its success." * (capped == per_task)
     command = rerun.command("run", "--axis", "all", "--trials", capped)
     text += "" if command else ' Call `run` as before, with axes="all".'
     yield _by_condition(proposal("axes", text, command), capped * rerun.tasks, "level of an axis")
@@ -113,7 +111,8 @@ def new_conditions(dossier: Dossier) -> Iterator[Experiment]:
     each = sizes.for_gap(rate, -rate / 2, 1)
     text = (
         f"Try {scored[0].name if scored else 'the policy'} on the robot with one thing changed, "
-        "such as the light, under `real.conditions`. This size sees success halve."
+        "such as the light, under `real.conditions`. This size finds a change that halves "
+        "its success."
     )
     step = proposal("robot", text, shell("real", "STUDY.yaml"), each, 2)
     cost = f"{2 * each:,} trials, half of them with nothing changed"

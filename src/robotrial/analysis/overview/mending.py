@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from robotrial.analysis.overview.commands import Rerun, proposal, shell
 from robotrial.analysis.overview.dossier import Dossier
 from robotrial.core.evidence import Evidence
+from robotrial.core.layers import LayerResult
 from robotrial.core.overview import Experiment
+from robotrial.core.records import Finding
+from robotrial.core.summary import Summary
 
 HOPELESS = 0.2
 """Below this rate, there is more to learn from the failures than from another trial."""
@@ -15,23 +18,37 @@ _MANY_CRASHES = 0.1
 
 
 def fix_errors(dossier: Dossier) -> Iterator[Experiment]:
+    """A fault of the data alone takes nothing from trials that have been run, so it can wait."""
     summary = dossier.summary
-    checked = [f for result in summary.checks for f in result.findings if f.severity == "error"]
-    for finding in summary.findings:
-        if finding.severity == "error" and finding not in checked:
-            text = "Fix the error reported, then run the study again in a new folder."
-            yield proposal("fix", text, None)
-    # A fault of the data alone takes nothing from trials that have been run.
-    if dossier.pipeline_errors or (checked and not dossier.groups):
-        recipe = next((each.recipe for each in summary.checks if each.recipe), None)
-        if recipe and recipe.study:
-            command, where = shell("check", recipe.study), " Copy any change of the study there."
-        else:
-            command, where = shell("check", "STUDY.yaml"), ""
-        what = "the pipeline" if dossier.pipeline_errors else "the data"
+    of_checks, of_offline = _errors(summary.checks), _errors(summary.offline)
+    elsewhere = of_checks | of_offline | _errors(summary.world)
+    if dossier.pipeline_errors or (of_checks and not dossier.groups):
+        what = "pipeline" if dossier.pipeline_errors else "data"
         stale = " The trials here measured the fault, so run them afresh." * bool(dossier.groups)
-        text = f"Fix {what} as the errors say, and check it again.{where}{stale}"
-        yield proposal("fix", text, command)
+        text = f"Fix the {what} as the errors say, and check it again.{stale}"
+        yield _after_fixing(text, "check", summary.checks)
+    if of_offline and not dossier.groups:
+        yield _after_fixing(
+            "Fix what the errors name, and score again.", "offline", summary.offline
+        )
+    if _errors([summary]) - elsewhere:
+        text = "Fix what the errors name, and run the study afresh."
+        planned = sum(result.trials + result.unscored for result in summary.results)
+        verb = "real" if dossier.group("real") else "run"
+        yield _after_fixing(text, verb, dossier.evidence if verb == "run" else (), planned)
+
+
+def _errors(results: Iterable[LayerResult | Summary]) -> set[Finding]:
+    return {f for result in results for f in result.findings if f.severity == "error"}
+
+
+def _after_fixing(
+    text: str, verb: str, stored: Iterable[LayerResult | Evidence], trials: int | None = None
+) -> Experiment:
+    study = next((each.recipe.study for each in stored if each.recipe and each.recipe.study), None)
+    where = " A fix to the study goes in the copy below too." * bool(study)
+    step = proposal("fix", text + where, shell(verb, study or "STUDY.yaml"), trials)
+    return step.model_copy(update={"trials_each": None})
 
 
 def finish(dossier: Dossier) -> Iterator[Experiment]:
@@ -66,7 +83,7 @@ def _finishing(dossier: Dossier, source: Evidence) -> tuple[str, str | None]:
 
 
 def fix_crashes(dossier: Dossier) -> Iterator[Experiment]:
-    for group in dossier.groups:
+    for group in (each for each in dossier.groups if each.topic == "simulation"):
         for entry in group.scored:
             if entry.result.policy_errors > _MANY_CRASHES * entry.result.trials:
                 text = (
@@ -96,8 +113,7 @@ def explain_failure(dossier: Dossier) -> Iterator[Experiment]:
 def check(dossier: Dossier, why: str = "") -> Iterator[Experiment]:
     if any(each.policy for each in dossier.summary.checks):
         return
-    recipes = (each.recipe for each in dossier.evidence if each.recipe)
-    setup = next((each.setup for each in recipes if each.setup), None)
+    setup = next((each.setup for each in dossier.recipes if each.setup), None)
     study = (setup,) if setup else ("--policy", "POLICY")
     text = f"{why}Check the policies against the demonstrations that they were trained on."
     yield proposal("check", text, shell("check", *study, "--dataset", "DATA"))

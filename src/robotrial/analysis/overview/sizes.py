@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-
-from scipy.special import ndtri
+from statistics import NormalDist
 
 from robotrial import stats
 from robotrial.analysis.estimates import ALPHA
 from robotrial.analysis.overview.dossier import Group
 from robotrial.core.summary import Comparison
 
-POWER = 0.8
-_AXES_AT_ONCE = 20
+_POWER = 0.8
+_z = NormalDist().inv_cdf
+_AXES_AT_ONCE, _LEVELS = 20, 3
+_HIGHEST_RATE = 0.95
+_ROUND_SIZES = (10, 20, 30, 40, 50, 75, 100, 150, 200, 300, 500)
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ def for_gap(baseline: float, gap: float, comparisons: int, paired: bool = True) 
         baseline,
         min(1.0, max(0.0, candidate)),
         correlation=0.0 if paired else None,
-        power=POWER,
+        power=_POWER,
         confidence=1 - ALPHA / comparisons,
     )
 
@@ -58,8 +60,16 @@ def for_verdict(group: Group, contest: Comparison) -> tuple[float, int] | None:
 
 
 def for_halving(rate: float) -> int:
-    """To see success halve under one of many axes."""
-    return for_gap(rate, -rate / 2, _AXES_AT_ONCE)
+    """The starts at which one of many axes is seen to halve success, by the sweep's own test."""
+
+    rate = min(rate, _HIGHEST_RATE)
+
+    def enough(starts: int) -> bool:
+        confidence = 1 - ALPHA / _AXES_AT_ONCE
+        drop = stats.detectable_drop(rate, starts, _LEVELS, confidence=confidence)
+        return drop is not None and drop <= rate / 2
+
+    return next((starts for starts in _ROUND_SIZES if enough(starts)), _ROUND_SIZES[-1])
 
 
 def for_rate_gate(rate: float, least: float) -> int | None:
@@ -68,7 +78,7 @@ def for_rate_gate(rate: float, least: float) -> int | None:
         return None
     if rate < least:  # failures must then be shown to be more common than allowed
         rate, least = 1 - rate, 1 - least
-    spreads = ndtri(1 - ALPHA) * _spread(least) + ndtri(POWER) * _spread(rate)
+    spreads = _z(1 - ALPHA) * _spread(least) + _z(_POWER) * _spread(rate)
     # The last term pays for the exact limits being more cautious than normal ones.
     return math.ceil((spreads / (rate - least)) ** 2 + 1 / (rate - least))
 
@@ -78,8 +88,8 @@ def for_margin_gate(contest: Comparison, trials: int, margin: float) -> int | No
     low, high = contest.difference_interval or (-1, 1)
     if not (room := abs((contest.difference or 0) + margin)):
         return None
-    error = (high - low) / 2 / ndtri(1 - ALPHA / 2)
-    return math.ceil(trials * ((ndtri(1 - ALPHA) + ndtri(POWER)) * error / room) ** 2)
+    error = (high - low) / 2 / _z(1 - ALPHA / 2)
+    return math.ceil(trials * ((_z(1 - ALPHA) + _z(_POWER)) * error / room) ** 2)
 
 
 def _spread(rate: float) -> float:

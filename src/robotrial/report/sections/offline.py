@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from robotrial.analysis.agreement import comparable_errors
 from robotrial.analysis.layer_sentences import offline_sentences
+from robotrial.analysis.settings import comparable_errors
 from robotrial.analysis.wording import three_digits
 from robotrial.core.offline import BASELINES, Figure, OfflineResult
 from robotrial.core.summary import Summary
@@ -63,7 +63,7 @@ def _blocks(results: Sequence[OfflineResult]) -> Iterator[Block]:
         linked = [
             table.leading_to(breakdowns.stored(result, "episodes")) for table in tables if table
         ]
-        yield Details(f"{result.policy} in detail", linked + breakdowns.episodes(result, _number))
+        yield Details(f"{result.policy} in detail", linked + breakdowns.episodes(result))
 
 
 def _errors(results: Sequence[OfflineResult]) -> Table:
