@@ -11,6 +11,7 @@ from typing import Any
 
 from robotrial.analysis import StopMonitor, analyse
 from robotrial.api.progress import RunProgress
+from robotrial.api.recipes import Keeping
 from robotrial.api.results import report
 from robotrial.api.study_file import assemble_study
 from robotrial.core.axes import AxisEntry
@@ -151,7 +152,9 @@ def _parts(study: Study, profiles: Mapping[str, Profile | None]) -> list[Study]:
 def _run(study: Study, progress: bool) -> Path:
     probed = ProbedStudy.model_construct(study.model_fields_set, **dict(study))
     with RunProgress(progress) as watcher:
-        return run_study(probed, watcher, lambda rule, names: StopMonitor(rule, names).add)
+        return run_study(
+            probed, Keeping(watcher, study), lambda rule, names: StopMonitor(rule, names).add
+        )
 
 
 def _probe(

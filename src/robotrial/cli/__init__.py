@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from robotrial.cli import axes, check, offline, real, results, running, tools, world
+from robotrial.cli import axes, check, demo, offline, real, results, running, tools, world
 from robotrial.cli.output import BAD_INPUT, FAILED, INCOMPLETE
 from robotrial.core.errors import CheckFailed, RobotrialError, RunStopped
 
@@ -22,7 +22,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for _command in (
-    *(running.demo, running.init, running.run),
+    *(demo.demo, running.init, running.run),
     *(*check.COMMANDS, *offline.COMMANDS, *axes.COMMANDS, *world.COMMANDS, *real.COMMANDS),
     *(results.report, results.compare, results.agreement, results.film, results.export),
     *(tools.plan, running.latency, tools.serve),
