@@ -97,7 +97,8 @@ def conclude(run: Evidence, earlier: Sequence[Evidence], chosen: Pick) -> Confir
     score = _score(chosen.step, fresh, summary)
     left_out = len(selection.nominal(run)) - score.trials
     sentence = selection.confirmation_sentence(score, chosen, chosen.among, left_out)
-    note_once(run, Finding(code="confirmed", severity="note", message=sentence))
+    for each in (run, *(each for each in earlier if each.folder == chosen.folder)):
+        note_once(each, Finding(code="confirmed", severity="note", message=sentence))
     metrics = flat_metrics(summary, "confirmed") | {
         "confirmed/step": float(chosen.step),
         "confirmed/optimistic_selection_rate": chosen.rate,

@@ -68,7 +68,9 @@ def test_tensorboard_stores_every_metric(logged):
 
 
 def test_the_page_over_all_checkpoints_calls_the_best_score_optimistic(logged):
-    assert "optimistic" in (logged[0] / "runs" / "reach" / paths.REPORT).read_text()
+    page = (logged[0] / "runs" / "reach" / paths.REPORT).read_text()
+    assert "the best score on them is optimistic" in page
+    assert "Step 300 succeeds in" in page
 
 
 class Lottery:
