@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from robotrial.api.recipes import keep_study
 from robotrial.api.results import report
 from robotrial.api.sides import on_robot
 from robotrial.api.study_file import assemble_study
@@ -78,6 +79,8 @@ def real(
         console.listen(host, port) as listener,
         console.open_desk(whole, folder, place.parent if place else Path(), Timer()) as desk,
     ):
+        if whole and place:
+            keep_study(folder, whole, place)
         console.serve(desk, listener, host, partial(report, folder), ready or _announce)
     return report(folder)
 
