@@ -62,10 +62,11 @@ def due(ledger: Ledger, row: Row, work: Work, tool: str, options: argparse.Names
     return max(0, wanted - len(ledger.timed(row, work, tool)))
 
 
-def estimate(ledger: Ledger, works: dict[Row, Work], options: argparse.Namespace) -> None:
+def estimate(ledger: Ledger, rows: list[Row], options: argparse.Namespace) -> None:
     """From a tool's own runs where it has any, and before them from the row's guess."""
     total = 0.0
-    for row, work in works.items():
+    for row in rows:
+        work = row.scaled(row.work, options.scale)
         seconds, scale = 0.0, work.episodes * work.steps / (row.work.episodes * row.work.steps)
         for tool in TOOLS:
             runs = ledger.timed(row, work, tool)
@@ -76,47 +77,57 @@ def estimate(ledger: Ledger, works: dict[Row, Work], options: argparse.Namespace
     print(f"In all: {total / 60:.0f} min, less any peer that is dropped later.", flush=True)
 
 
-def time_all(
-    ledger: Ledger, stages: Stages, works: dict[Row, Work], options: argparse.Namespace
+def time_round(
+    ledger: Ledger, stages: Stages, row: Row, left: int, options: argparse.Namespace
 ) -> None:
-    """In rounds over all rows, so that the table is whole after the first."""
-    for left in reversed(range(options.runs)):
-        estimate(ledger, works, options)
-        for row, work in works.items():
-            stages.check(row)
-            for tool in TOOLS:
-                count = due(ledger, row, work, tool, options)
-                if count > left or (count and not ledger.timed(row, work, tool)):
-                    stages.time(row, work, tool)
+    """One run of each tool in turn, unless it needs no more than the `left` rounds to come."""
+    stages.check(row)
+    work = row.scaled(row.work, options.scale)
+    for tool in TOOLS:
+        count = due(ledger, row, work, tool, options)
+        if count > left or (count and not ledger.timed(row, work, tool)):
+            stages.time(row, work, tool)
+
+
+def play(ledger: Ledger, rows: list[Row], options: argparse.Namespace) -> list[Row]:
+    """In rounds over all rows, so the table is whole after the first. Returns the failed rows."""
+    stages, failed = Stages(ledger, options.out.resolve()), []
+    for left in reversed(range(1 if options.mode else options.runs)):
+        if not options.mode:
+            estimate(ledger, rows, options)
+        for row in (row for row in rows if row not in failed):
+            try:
+                if options.mode == "check":
+                    stages.check(row, again=True)
+                elif options.mode == "tune":
+                    short = row.scaled(row.work.resized(*row.tune), options.scale)
+                    stages.tune(row, short, options.tool)
+                elif options.mode == "profile":
+                    stages.profile(row, row.scaled(row.work, options.scale))
+                else:
+                    time_round(ledger, stages, row, left, options)
+            except RunFailed as error:
+                print(f"FAILED: {error}")
+                failed.append(row)
+    return failed
 
 
 def main() -> None:
-    options = parse()
+    options, failed = parse(), []
     options.out.mkdir(parents=True, exist_ok=True)
     rows = [row for row in ROWS if row.name in options.only]
-    works = {row: row.scaled(row.work, options.scale) for row in rows}
     ledger = Ledger(options.out / "results.jsonl")
-    stages = Stages(ledger, options.out.resolve())
     if options.redo:
         ledger.forget(rows, options.redo)
     if options.mode == "estimate":
-        estimate(ledger, works, options)
+        estimate(ledger, rows, options)
         return
     if options.mode != "tables":
         prepare(rows)
-    if options.mode is None:
-        time_all(ledger, stages, works, options)
-    for row in rows:
-        if options.mode == "check":
-            stages.check(row, again=True)
-        elif options.mode == "tune":
-            stages.tune(row, row.scaled(row.work.resized(*row.tune), options.scale), options.tool)
-        elif options.mode == "profile":
-            stages.profile(row, works[row])
+        failed = play(ledger, rows, options)
     print(markdown(ledger, rows))
+    if failed:
+        sys.exit(f"These rows failed, as shown above: {', '.join(row.name for row in failed)}.")
 
 
-try:
-    main()
-except RunFailed as error:
-    sys.exit(f"\n{error}")
+main()

@@ -9,8 +9,10 @@ import numpy as np
 from episodes import Episode
 from rows import Simulator
 
-ACTION_TOLERANCE = 1e-4
+FIRST_CHUNK_TOLERANCE = 1e-4
 """In units of the actions' spread. Batches and threads move an action by rounding alone."""
+ACTION_TOLERANCE = 2e-3
+"""For later chunks, where that rounding may have changed a few pixels."""
 REWARD_TOLERANCE = 1e-4
 """Of an episode's summed reward: relative, or absolute below 1."""
 LEAST_SHARE = 0.75
@@ -31,13 +33,13 @@ class Agreement:
     @property
     def exact(self) -> bool:
         """What a short job must reach."""
-        return self.same_reward == self.same_actions == self.episodes
+        return self.close and self.same_reward == self.same_actions == self.episodes
 
     @property
     def close(self) -> bool:
         """What a long job must reach."""
         enough = self.same_reward >= LEAST_SHARE * self.episodes
-        return enough and self.first_chunk_gap <= ACTION_TOLERANCE
+        return enough and self.first_chunk_gap <= FIRST_CHUNK_TOLERANCE
 
     def __str__(self) -> str:
         return (

@@ -48,9 +48,9 @@ class Stages:
         due = [
             (tool, setup)
             for tool in tools
-            for setup in candidates(tool, work)
             if tool != OURS
-            and not self._ledger.find("tune", row, work=work, tool=tool, setup=setup)
+            for setup in candidates(tool, work)
+            if not self._ledger.find("tune", row, work=work, tool=tool, setup=setup)
         ]
         if due:
             self._play("tune", row, work, OURS)

@@ -39,7 +39,17 @@ def markdown(ledger: Ledger, rows: Sequence[Row]) -> str:
         ),
         _table(
             "Every figure",
-            ("Row", "Tool", "Configuration", "Runs", "Wall, s", "CPU, s", "Peak MB", "Same reward"),
+            (
+                "Row",
+                "Tool",
+                "Configuration",
+                "Runs",
+                "Wall, s",
+                "CPU, s",
+                "Peak MB",
+                "Same reward",
+                "Same actions",
+            ),
             (_figures(each) for runs in timed.values() for each in runs.values() if each),
         ),
         _table(
@@ -120,7 +130,8 @@ def _beside(row: Row, runs: dict[str, list[Record]]) -> list[str]:
 
 def _figures(runs: list[Record]) -> list[str]:
     first, walls = runs[0], [run.cost.wall_s for run in runs]
-    same = [run.agreement.same_reward for run in runs if run.agreement]
+    same = [(a.same_reward, a.same_actions) for run in runs if (a := run.agreement)]
+    fewest = [f"{min(counts)} of {first.work.episodes}" for counts in zip(*same, strict=True)]
     return [
         first.row,
         first.tool,
@@ -129,7 +140,7 @@ def _figures(runs: list[Record]) -> list[str]:
         f"{wall(runs):.1f}" + f" ({min(walls):.1f}–{max(walls):.1f})" * (len(runs) > 1),
         f"{median(run.cost.cpu_s for run in runs):.1f}",
         f"{median(run.cost.peak_mb for run in runs):,.0f}",
-        f"{min(same)} of {first.work.episodes}" if same else _NONE,
+        *(fewest or (_NONE, _NONE)),
     ]
 
 
