@@ -13,7 +13,7 @@ from report.made_up import HOSTILE, outcomes, sheet, write_run
 
 from robotrial.analysis import analyse
 from robotrial.core.errors import InputError
-from robotrial.report import charts, curves, gallery, media, provenance, trial_list
+from robotrial.report import beside, charts, curves, gallery, provenance, trial_list
 from robotrial.report.page import write_report
 
 
@@ -93,7 +93,7 @@ def test_videos_are_linked_inside_the_run_and_copied_outside(tmp_path):
 
 
 def test_past_the_limit_only_the_galleries_videos_are_copied(tmp_path, monkeypatch):
-    monkeypatch.setattr(media, "MOST_COPIED", 2)
+    monkeypatch.setattr(beside, "MOST_COPIED", 2)
     main, data = written(write_run(tmp_path / "run", filmed=lambda *_: True), tmp_path / "r.html")
     assert set(data["films"]) == set(re.findall(r'data-row="(\d+)"', main))
     assert f"Not copied beside this page: {40 - len(data['films'])} more videos" in main
@@ -123,11 +123,12 @@ def test_lost_files_and_files_outside_the_run_are_left_out(tmp_path):
 
 def test_a_failure_while_writing_leaves_the_earlier_page(tmp_path, monkeypatch):
     analysis, path = analyse([sheet({"a": [True]})]), tmp_path / "r.html"
-    path.write_text("earlier")
+    write_report(analysis, path)
+    earlier = path.read_bytes()
     monkeypatch.setattr(provenance, "rig", lambda source: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         write_report(analysis, path)
-    assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [earlier]
 
 
 def test_a_page_must_be_named_as_one(tmp_path):
@@ -147,7 +148,7 @@ def test_a_capped_list_says_so_and_keeps_every_policy_and_video(tmp_path, monkey
 def test_success_against_delay_starts_from_nominal_and_follows_the_theme(tmp_path):
     summary = write_run(tmp_path, delays=(200, 50)).summary
     plot = curves.success_against_delay(summary)
-    svg = charts.draw(plot, {"old": 0, "new": 1})
+    svg = charts.draw(plot, {"old": 0, "new": 1}, lambda link: None)
     assert [(line.name, line.x, line.y) for line in plot.series] == [
         ("old", (0, 50, 200), (0.3, 0, 0)),
         ("new", (0, 50, 200), (0.9, 0, 0)),
@@ -161,7 +162,7 @@ def test_neither_names_nor_the_users_plot_style_upset_the_charts(tmp_path):
     with warnings.catch_warnings(), matplotlib.rc_context({"text.usetex": True}):
         warnings.simplefilter("error")
         main, data = written(analysis, tmp_path / "r.html")
-    assert main.count("<svg") == 2
+    assert main.count("<svg xmlns") == 2
     assert "<img src=x" not in main
     assert data["columns"]["policy"]["values"] == list(HOSTILE[:2])
 

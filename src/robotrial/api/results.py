@@ -1,11 +1,14 @@
-"""`report`, `compare` and `export`: everything that starts from stored results."""
+"""`report` and `compare`: from stored results to a summary, its page and the forms to pass on."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import inspect
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
+from typing import Concatenate, ParamSpec
 
 from robotrial.analysis import Analysis, analyse
 from robotrial.api.sources import (
@@ -15,28 +18,60 @@ from robotrial.api.sources import (
     read_sources,
     with_shards_joined,
 )
-from robotrial.core.errors import InputError, unknown
+from robotrial.core.errors import InputError
 from robotrial.core.real import BLIND
 from robotrial.core.seeds import digest
 from robotrial.core.summary import Summary
-from robotrial.core.trial import NOMINAL
 from robotrial.store import is_run_folder, paths
 
+Options = ParamSpec("Options")
 
-def report(
+
+@dataclass(frozen=True)
+class _Forms:
+    """Where the forms to pass on go, if they are wanted."""
+
+    single_file: Path | None
+    paper: Path | None
+
+    def check(self) -> None:
+        """Before the work, since filming may take long."""
+        from robotrial.report.page import check_page
+
+        if self.single_file:
+            check_page(self.single_file)
+        if self.paper and self.paper.is_file():
+            raise InputError(f"{self.paper} is a file. Give --paper a folder.")
+
+    def write(self, analysis: Analysis) -> None:
+        if self.single_file:
+            from robotrial.report.single_file import write_single_file
+
+            write_single_file(analysis, self.single_file)
+        if self.paper:
+            from robotrial.report.paper import write_paper
+
+            write_paper(analysis, self.paper)
+
+
+def _summarise(
+    must_compare: bool,
+    /,
     *sources: SourcePath,
     baseline: str | None = None,
     min_rate: float | None = None,
     margin: float | None = None,
     film: int = 0,
     out: Path | str | None = None,
+    single_file: Path | str | None = None,
+    paper: Path | str | None = None,
     columns: Mapping[str, str] | None = None,
     success_values: Sequence[str] = (),
     failure_values: Sequence[str] = (),
     sheet: str | None = None,
     real: Sequence[SourcePath] = (),
 ) -> Summary:
-    """Summarise run folders, other tools' results or sheets, and write the HTML page.
+    """Write the HTML page, and return what it shows.
 
     Args:
         sources: Paths, or "NAME=PATH" to name the one policy of a source. The shards of a study,
@@ -46,110 +81,72 @@ def report(
         margin: A gate: each candidate must be shown to be at most this far below the baseline.
         film: Replay and film this many starts on which policies disagree, in each comparison.
         out: A folder or an .html file. Default: the run folder, or a new folder under runs/.
+        single_file: An .html file for the page with its videos inside, to pass on.
+        paper: A folder for every table as Markdown and LaTeX, and every figure as SVG.
         columns, success_values, failure_values, sheet: How to read a sheet (docs/importing.md).
         real: Those of the sources that hold real-robot trials, which a sheet cannot say itself.
     """
-    options = ImportOptions(columns or {}, success_values, failure_values, sheet, real)
-    return _report(sources, options, baseline, min_rate, margin, film, out, must_compare=False)
-
-
-def compare(
-    *sources: SourcePath,
-    baseline: str | None = None,
-    min_rate: float | None = None,
-    margin: float | None = None,
-    film: int = 0,
-    out: Path | str | None = None,
-    columns: Mapping[str, str] | None = None,
-    success_values: Sequence[str] = (),
-    failure_values: Sequence[str] = (),
-    sheet: str | None = None,
-    real: Sequence[SourcePath] = (),
-) -> Summary:
-    """Decide whether each policy is better than the baseline. The options are those of `report`."""
-    options = ImportOptions(columns or {}, success_values, failure_values, sheet, real)
-    return _report(sources, options, baseline, min_rate, margin, film, out, must_compare=True)
-
-
-def _report(
-    sources: Sequence[SourcePath],
-    options: ImportOptions,
-    baseline: str | None,
-    min_rate: float | None,
-    margin: float | None,
-    film: int,
-    out: Path | str | None,
-    must_compare: bool,
-) -> Summary:
     from robotrial.report.page import write_report
 
+    options = ImportOptions(columns or {}, success_values, failure_values, sheet, real)
+
     def analysed() -> Analysis:
-        evidence, layers = read_sources(sources, options), read_layers(sources)
+        evidence, layers = read_sources(joined, options), read_layers(joined)
         return analyse(evidence, layers, baseline=baseline, min_rate=min_rate, margin=margin)
 
     if film < 0:
         raise InputError(f"--film is a number of starts, not {film}.")
-    sources = with_shards_joined(sources)
+    forms = _Forms(*(None if each is None else Path(each) for each in (single_file, paper)))
+    forms.check()
+    joined = with_shards_joined(sources)
     # A run's page has a chart, whose library loads while Polars reads the log on the other core.
     with ThreadPoolExecutor(1) as background:
-        if any(is_run_folder(Path(source)) for source in sources):
+        if any(is_run_folder(Path(source)) for source in joined):
             background.submit(import_module, "matplotlib.figure")
         analysis = analysed()
-    if (must_compare or film) and not analysis.summary.comparisons:
-        found = ", ".join(dict.fromkeys(result.policy for result in analysis.summary.results))
-        if found == BLIND:
-            raise InputError("These trials are still blind. When done, use `robotrial unblind`.")
-        raise InputError(
-            f"{'Comparing' if must_compare else '--film'} needs two policies under the same "
-            f"condition; found: {found}. Add a source, or for a sheet say where the policies are "
-            "with --column policy=NAME or success=A+B."
-        )
+    if must_compare or film:
+        _require_comparisons(analysis.summary, "Comparing" if must_compare else "--film")
     if film:
         _film_disagreements(analysis, film)
         analysis = analysed()
-    page = _page(analysis.summary, sources, out)
+    page = _page(analysis.summary, joined, out)
+    if forms.single_file and forms.single_file.resolve() == page.resolve():
+        raise InputError(f"{page} is the ordinary page. Give --single-file another name.")
     write_report(analysis, page)
+    forms.write(analysis)
     return analysis.summary.model_copy(update={"report": page})
 
 
-def export(
-    run: SourcePath,
-    file: Path | str,
-    *,
-    format: str = "table",
-    policy: str | None = None,
-    condition: str | None = None,
-    successes: bool = False,
-    env: object = None,
-) -> Path:
-    """Write a run as a table with one row a trial, or as a LeRobot dataset.
+def _command(
+    work: Callable[Concatenate[bool, Options], Summary], name: str, purpose: str
+) -> Callable[Options, Summary]:
+    """The two commands take the same options, which editors and `help` are to show for each."""
 
-    Args:
-        file: A .csv or .parquet file, or a new folder for a dataset.
-        format: "table" or "lerobot".
-        policy, condition: Whose trials make up the dataset. Default: the only policy, nominal.
-        successes: Leave failed trials out of the dataset.
-        env: Stands in for a stored environment that was a Python object, or has moved.
-    """
-    [run] = with_shards_joined([run])
-    if format == "lerobot":
-        from robotrial.rollout.demonstrations import export_demonstrations
+    def command(*sources: Options.args, **options: Options.kwargs) -> Summary:
+        return work(name == "compare", *sources, **options)
 
-        chosen = policy, condition or NOMINAL.name, successes
-        export_demonstrations(Path(run), Path(file), *chosen, env)
-        return Path(file)
-    if format != "table":
-        raise unknown("format", format, ("table", "lerobot"))
-    if policy or condition or successes or env:
-        raise InputError("A table holds every trial. Choosing among them needs --format lerobot.")
+    signature = inspect.signature(work)
+    _, *options = signature.parameters.values()
+    vars(command)["__signature__"] = signature.replace(parameters=options)
+    command.__name__ = command.__qualname__ = name
+    command.__doc__ = f"{purpose}\n\n{inspect.getdoc(work)}"
+    return command
 
-    from robotrial.report.export import export_trials
 
-    source, target = Path(run).resolve(), Path(file).resolve()
-    if target in (source, source / paths.PLAN, source / paths.TRIALS):
-        raise InputError(f"{file} is part of the results. Export to another file.")
-    export_trials(analyse(read_sources([run], ImportOptions())), Path(file))
-    return Path(file)
+report = _command(_summarise, "report", "Summarise run folders, other tools' results or sheets.")
+compare = _command(_summarise, "compare", "Decide whether each policy is better than the baseline.")
+
+
+def _require_comparisons(summary: Summary, what: str) -> None:
+    if summary.comparisons:
+        return
+    found = ", ".join(dict.fromkeys(result.policy for result in summary.results))
+    if found == BLIND:
+        raise InputError("These trials are still blind. When done, use `robotrial unblind`.")
+    raise InputError(
+        f"{what} needs two policies under the same condition; found: {found}. Add a source, or "
+        "for a sheet say where the policies are with --column policy=NAME or success=A+B."
+    )
 
 
 def _film_disagreements(analysis: Analysis, count: int) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
 
 FAILED, BAD_INPUT, INCOMPLETE = 1, 2, 3
 
+_OUR_MARKDOWN = "\n<!-- Written by robotrial -->\n"
+
 
 def check_outputs(as_json: bool, markdown: Path | None) -> None:
     """Before the work, which may take hours."""
@@ -21,9 +24,19 @@ def check_outputs(as_json: bool, markdown: Path | None) -> None:
         raise InputError("--json and `--markdown -` both want standard output. Name a file.")
     if markdown is not None and markdown.is_dir():
         raise InputError(f"{markdown} is a folder. Give --markdown a file.")
+    if markdown is not None and str(markdown) != "-":
+        from robotrial.report.files import check_replaceable
+
+        check_replaceable(markdown, lambda text: text.endswith(_OUR_MARKDOWN))
 
 
-def finish(summary: Summary, as_json: bool, markdown: Path | None = None) -> None:
+def finish(
+    summary: Summary,
+    as_json: bool,
+    markdown: Path | None = None,
+    written: Mapping[str, Path | None] | None = None,
+) -> None:
+    """`written` names what else was made, to be listed below the report."""
     if as_json:
         print(summary.model_dump_json(indent=2))
     elif str(markdown) != "-":
@@ -32,6 +45,9 @@ def finish(summary: Summary, as_json: bool, markdown: Path | None = None) -> Non
         from robotrial.report.terminal import print_summary
 
         print_summary(summary, Console())
+        for name, path in (written or {}).items():
+            if path is not None:
+                print(f"{name}: {path}")
     if markdown is not None:
         _write_markdown(summary, markdown)
     outcomes = {gate.outcome for gate in summary.gates}
@@ -52,6 +68,6 @@ def _write_markdown(summary: Summary, file: Path) -> None:
         return
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(to_markdown(summary), encoding="utf-8")
+        file.write_text(to_markdown(summary) + _OUR_MARKDOWN, encoding="utf-8")
     except OSError as error:
         raise InputError(f"Cannot write {file}: {error.strerror}.") from None

@@ -13,6 +13,8 @@ from robotrial.cli.output import check_outputs, finish
 
 Run = Annotated[Path, typer.Argument(help="A run folder.")]
 Env = Annotated[str | None, option("The environment, if its file has moved.", "NAME")]
+SingleFile = Annotated[Path | None, option("Also write one file with videos inside.", "FILE.html")]
+Paper = Annotated[Path | None, option("Also write tables (.md, .tex) and figures (.svg).", "DIR")]
 _SOURCES = "Run folders, other tools' results or sheets. NAME=PATH names a source's one policy."
 
 
@@ -24,6 +26,8 @@ def _summary_command(name: str, description: str) -> Callable[..., None]:
         margin: shared.Margin = None,
         film: Annotated[int, option("Film this many starts on which policies disagree.", "N")] = 0,
         out: Annotated[Path | None, option("Where to write the page.", "DIR|FILE.html")] = None,
+        single_file: SingleFile = None,
+        paper: Paper = None,
         column: Annotated[Texts, option("A sheet's column for a role.", "ROLE=NAME[+NAME]")] = None,
         success_value: Annotated[Texts, option("A sheet's code for success.", "VALUE")] = None,
         failure_value: Annotated[Texts, option("A sheet's code for failure.", "VALUE")] = None,
@@ -40,13 +44,15 @@ def _summary_command(name: str, description: str) -> Callable[..., None]:
             margin=margin,
             film=film,
             out=out,
+            single_file=single_file,
+            paper=paper,
             columns=pairs(column, "--column"),
             success_values=success_value or (),
             failure_values=failure_value or (),
             sheet=sheet,
             real=real or (),
         )
-        finish(summary, as_json, markdown)
+        finish(summary, as_json, markdown, {"Single file": single_file, "Paper": paper})
 
     command.__name__, command.__doc__ = name, description
     return command

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from robotrial.core.summary import Interval
+from robotrial.report.links import Link
 from robotrial.report.table import Table
 
 
@@ -22,11 +23,15 @@ class Series:
     intervals: Sequence[Interval] = ()
     style: Literal["line", "points", "joined", "steps", "reference"] = "joined"
     """Joined is points with a line through them; a reference is grey and dashed."""
+    links: Sequence[Link | None] = ()
+    """Where each point leads."""
+    link: Link | None = None
+    """Where its name in the legend leads."""
 
 
 @dataclass(frozen=True)
 class Plot:
-    """A chart, which only the page draws."""
+    """A chart, which the terminal and Markdown leave out."""
 
     title: str
     across: str

@@ -1,32 +1,39 @@
-"""Plots as inline SVG.
+"""Plots as SVG, inside the page or as files of their own.
 
-Legends are HTML, and no label is read as mathtext. Colours are placeholders, swapped for the
-page's variables so as to follow its theme.
+No label is read as mathtext. Colours are placeholders, swapped for the style sheet's variables:
+the page follows its theme, and a file takes the light one for good.
 """
 
 from __future__ import annotations
 
 import io
 import re
+import textwrap
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
 from typing import Any
 
 from markupsafe import Markup
 
+from robotrial.core.summary import Summary
 from robotrial.report.blocks import Plot, Series
+from robotrial.report.links import Link
 from robotrial.report.wording import printable
 
 COLOURS = 8
 """How many `--series-N` colours the style sheet has."""
 
 _INK, _GRID = "#aaaa01", "#aaaa02"
+_Spot = tuple[Link | None, float, float]
 _NUDGE = 4
 _SIZE = (6.4, 3.3)
 _STYLE = {
     "svg.fonttype": "none",
     "font.size": 10.5,
+    "font.sans-serif": ["Helvetica", "Arial", "Liberation Sans", "DejaVu Sans"],
     "text.parse_math": False,
     **dict.fromkeys(("axes.edgecolor", "axes.labelcolor", "xtick.color", "ytick.color"), _INK),
 }
@@ -45,6 +52,11 @@ class Pen:
         return "var(--muted)" if self.colour is None else f"var(--series-{self.colour})"
 
 
+def policy_colours(summary: Summary) -> dict[str, int]:
+    names = [each.policy for each in summary.results] + [each.policy for each in summary.offline]
+    return {policy: index for index, policy in enumerate(dict.fromkeys(names))}
+
+
 def pens(plot: Plot, colours: Mapping[str, int]) -> dict[str, Pen]:
     """By name. A policy keeps its colour, and other series take those that are left."""
     names = {series.name: series for series in plot.series}
@@ -61,7 +73,39 @@ def pens(plot: Plot, colours: Mapping[str, int]) -> dict[str, Pen]:
     return found
 
 
-def draw(plot: Plot, colours: Mapping[str, int]) -> Markup:
+def draw(
+    plot: Plot, colours: Mapping[str, int], address: Callable[[Link | None], str | None]
+) -> Markup:
+    """For the page, which has the legend as HTML. Points lead to their trials."""
+    svg, spots = _drawn(plot, colours, alone=False)
+    spot = Markup(
+        '<a href="{}" aria-label="Trials"><circle class="spot" cx="{:.1f}" cy="{:.1f}" r="6"/></a>'
+    )
+    marks = "".join(spot.format(to, x, y) for link, x, y in spots if (to := address(link)))
+    return Markup(svg.replace("</svg>", f"{marks}</svg>"))
+
+
+def to_file(plot: Plot, colours: Mapping[str, int]) -> str:
+    """A whole SVG document, with its legend."""
+    svg, _ = _drawn(plot, colours, alone=True)
+    about = Markup("<title>{}</title><desc>{}</desc>").format(
+        printable(plot.title), printable(plot.caption)
+    )
+    return light(svg.replace(">", f">{about}", 1))
+
+
+def light(svg: str) -> str:
+    """With the light theme's colours in place of its variables."""
+    return re.sub(r"var\(--([\w-]+)\)", lambda found: _light().get(found[1], found[0]), str(svg))
+
+
+@cache
+def _light() -> dict[str, str]:
+    sheet = (files("robotrial.report") / "templates" / "report.css").read_text(encoding="utf-8")
+    return dict(re.findall(r"--([\w-]+): (#\w+)", sheet[: sheet.index("}")]))
+
+
+def _drawn(plot: Plot, colours: Mapping[str, int], alone: bool) -> tuple[str, list[_Spot]]:
     # Imported here: it takes half a second, and imported results often have no curve to draw.
     from matplotlib import style
     from matplotlib.figure import Figure
@@ -71,18 +115,43 @@ def draw(plot: Plot, colours: Mapping[str, int]) -> Markup:
     with style.context(["default", _STYLE | salt]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the browser's fonts draw the text
         figure = Figure(_SIZE)
-        axes = figure.add_axes((0.125, 0.15, 0.845, 0.8))
-        axes.set(xlabel=printable(plot.across), ylabel=printable(plot.up))
+        axes = figure.add_axes((0.15, 0.16, 0.82, 0.79))
+        axes.set(xlabel=printable(plot.across), ylabel=textwrap.fill(printable(plot.up), 32))
         if plot.log_x:
             axes.set_xscale("log")
         by_name = pens(plot, colours)
-        for series, nudge in zip(plot.series, _nudges(plot), strict=True):
-            _draw_series(axes, series, by_name[series.name], nudge)
+        lines = {
+            series.name: _draw_series(axes, series, by_name[series.name], nudge)
+            for series, nudge in zip(plot.series, _nudges(plot), strict=True)
+        }
         _finish(axes, plot)
+        if alone:
+            _legend(axes, {name: line for name, line in lines.items() if name})
         document = io.StringIO()
         metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        figure.savefig(document, format="svg", transparent=True, metadata=metadata)
-    return _themed(document.getvalue())
+        box = "tight" if alone else None
+        figure.savefig(
+            document, format="svg", transparent=not alone, metadata=metadata, bbox_inches=box
+        )
+    return _themed(document.getvalue()), list(_spots(axes, plot))
+
+
+def _legend(axes: Any, lines: Mapping[str, Any]) -> None:
+    if lines:
+        # Matplotlib drops a label that starts with an underscore.
+        names = [re.sub("^_", " _", printable(name)) for name in lines]
+        columns = max(1, min(4, 64 // (6 + max(map(len, names)))))
+        style = {"frameon": False, "labelcolor": _INK, "ncols": columns}
+        axes.legend(lines.values(), names, loc="upper center", bbox_to_anchor=(0.5, -0.2), **style)
+
+
+def _spots(axes: Any, plot: Plot) -> Iterator[_Spot]:
+    """Each linked point, in the document's own coordinates."""
+    to_share = axes.transData + axes.figure.transFigure.inverted()
+    for series, nudge in zip(plot.series, _nudges(plot), strict=True):
+        for link, *point in zip(series.links, series.x, series.y, strict=False):
+            x, y = to_share.transform(point)
+            yield link, 72 * _SIZE[0] * x + nudge, 72 * _SIZE[1] * (1 - y)
 
 
 def _nudges(plot: Plot) -> list[float]:
@@ -93,7 +162,7 @@ def _nudges(plot: Plot) -> list[float]:
     return [_NUDGE * min(gaps, 4) * moved.get(id(each), 0.0) for each in plot.series]
 
 
-def _draw_series(axes: Any, series: Series, pen: Pen, nudge: float) -> None:
+def _draw_series(axes: Any, series: Series, pen: Pen, nudge: float) -> Any:
     from matplotlib.transforms import offset_copy
 
     colour = _INK if pen.colour is None else f"#bbbb0{pen.colour}"
@@ -114,6 +183,7 @@ def _draw_series(axes: Any, series: Series, pen: Pen, nudge: float) -> None:
             axes.fill_between(series.x, low, high, color=colour, alpha=0.15, lw=0)
     for artist in drawn if nudge else ():
         artist.set_transform(offset_copy(axes.transData, axes.figure, x=nudge, units="points"))
+    return drawn[0]
 
 
 def _finish(axes: Any, plot: Plot) -> None:
@@ -143,9 +213,9 @@ def _finish(axes: Any, plot: Plot) -> None:
     axes.tick_params(axis="y", length=0)
 
 
-def _themed(document: str) -> Markup:
+def _themed(document: str) -> str:
     svg = document[document.index("<svg") :]
     svg = svg.replace(_INK, "var(--muted)").replace(_GRID, "var(--line)")
     svg = re.sub(r"#bbbb0(\d)\b", r"var(--series-\1)", svg)
     # Group ids would repeat from chart to chart, and nothing refers to them.
-    return Markup(re.sub(r'<g id="[^"]*"', "<g", svg))
+    return re.sub(r'<g id="[^"]*"', "<g", svg)

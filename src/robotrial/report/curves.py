@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from robotrial.core.summary import Result, Summary
 from robotrial.core.trial import NOMINAL
 from robotrial.report.blocks import Plot, Series
+from robotrial.report.links import scored
 from robotrial.report.wording import under
 
 
@@ -16,8 +17,9 @@ def time_to_success(results: Sequence[Result]) -> list[Plot]:
     for result in results:
         if (time := result.time_to_success) and time.curve:
             times, shares = zip(*time.curve, strict=True)
+            link = scored(result.policy, result.condition)
             units.setdefault(time.unit, []).append(
-                Series(result.policy, times, shares, (), "steps")
+                Series(result.policy, times, shares, (), "steps", link=link)
             )
     title = under("Trials solved, over time", results[0].condition)
     return [
@@ -46,10 +48,10 @@ def _delay_lines(summary: Summary) -> Iterator[Series]:
             sweep.append((effect.level, effect.condition))
     for policy, sweep in sweeps.items():
         points = [
-            (level, result.rate, result.interval)
+            (level, result.rate, result.interval, scored(policy, condition))
             for level, condition in sorted(sweep)
             if (result := results[policy, condition]).interval
         ]
         if points:
-            levels, rates, intervals = zip(*points, strict=True)
-            yield Series(policy, levels, rates, intervals)
+            levels, rates, intervals, links = zip(*points, strict=True)
+            yield Series(policy, levels, rates, intervals, links=links)

@@ -7,10 +7,11 @@ from dataclasses import replace
 
 from robotrial.core.summary import Comparison, Difference, Summary
 from robotrial.report import wording
+from robotrial.report.links import Level, Link, Trials, compared
 from robotrial.report.table import Cell, Table, tabulate
 from robotrial.report.wording import ABSENT, number, p_value, spaced, span
 
-Labelled = tuple[str, Difference]
+Labelled = tuple[str, Difference, Link]
 
 _DIFFERENCE = "Difference (95% interval)"
 _HOLM = "p-values and verdicts carry Holm's correction for several tests; intervals do not."
@@ -21,19 +22,26 @@ _DIRECTION_ONLY = (
 
 def comparisons(summary: Summary) -> Table:
     """Every comparison on the pooled rate."""
-    rows = [(wording.matchup(comparison), comparison) for comparison in summary.comparisons]
+    rows = [(wording.matchup(each), each, compared(each)) for each in summary.comparisons]
     return forest("Comparisons", "Candidate vs baseline", rows)
 
 
 def effects(summary: Summary) -> Table:
     """Every condition against nominal."""
-    rows = [(wording.under(effect.policy, effect.condition), effect) for effect in summary.effects]
+    rows = [
+        (
+            wording.under(e.policy, e.condition),
+            e,
+            Trials(Level(e.policy, e.condition, with_control=True)),
+        )
+        for e in summary.effects
+    ]
     return forest("Conditions against nominal", "Policy and condition", rows)
 
 
 def by_task(comparison: Comparison) -> Table:
     """One comparison on each task. Empty where there is a single task."""
-    rows = [(task.task, task) for task in comparison.by_task]
+    rows = [(t.task, t, compared(comparison).where(task=t.task)) for t in comparison.by_task]
     return forest("Difference by task", "Task", rows if len(rows) > 1 else [])
 
 
@@ -56,7 +64,11 @@ def measures(summary: Summary, comparison: Comparison) -> Table:
         )
         rows.append(_row("Time to success", time, _difference(time, unit, 1, 2)))
     header = tuple(map(Cell, ("Measure", _DIFFERENCE, "p", "Verdict")))
-    known = tuple(row for row in rows if row[1].text != ABSENT)
+    known = tuple(
+        (name, replace(cell, link=compared(comparison)), *rest)
+        for name, cell, *rest in rows
+        if cell.text != ABSENT
+    )
     caption = _explained((comparison, weighted, progress, time))
     return Table(wording.matchup(comparison), header, known, caption)
 
@@ -77,13 +89,15 @@ def _explained(shown: Iterable[Difference | None]) -> str:
 
 def forest(title: str, label: str, rows: Sequence[Labelled]) -> Table:
     """Differences in success rate, each with its interval, p-value and verdict."""
-    tests = sum(tested.p_value is not None for _, tested in rows)
+    tests = sum(tested.p_value is not None for _, tested, _ in rows)
     figures: dict[str, Callable[[Labelled], Cell | None]] = {
-        _DIFFERENCE: lambda row: None if row[1].difference is None else _difference(row[1]),
+        _DIFFERENCE: lambda row: (
+            None if row[1].difference is None else replace(_difference(row[1]), link=row[2])
+        ),
         "p": lambda row: Cell(p_value(row[1].p_value)) if tests else None,
         "Verdict": lambda row: _verdict(row[1]),
     }
-    caption = f"{_HOLM if tests > 1 else ''} {_explained(tested for _, tested in rows)}".strip()
+    caption = f"{_HOLM if tests > 1 else ''} {_explained(row[1] for row in rows)}".strip()
     return tabulate(title, rows, {label: lambda row: Cell(row[0])}, figures, caption)
 
 

@@ -46,13 +46,25 @@ class Lineup:
     instruction: str | None
     clips: tuple[Clip, ...]
 
+    @property
+    def rows(self) -> list[int]:
+        return [clip.row for clip in self.clips]
+
 
 def random_sample(analysis: Analysis) -> list[Lineup]:
-    """The first of the starts that the plan drew for filming, taking the tasks in turn.
+    """The first of the starts that the plan drew for filming.
 
     Outcomes play no part, and a drawn trial keeps its place even if it left no video, since
     dropping the trials that crashed would flatter a policy.
     """
+    if not (starts := drawn_starts(analysis)):
+        return []
+    count = max(1, _SAMPLE_CLIPS // len(starts[0]))
+    return [_lineup(analysis.trials, rows[:_SAMPLE_POLICIES]) for rows in starts[:count]]
+
+
+def drawn_starts(analysis: Analysis) -> list[list[int]]:
+    """The rows of each start that the plan drew for filming: nominal first, and tasks in turn."""
     drawn = analysis.trials.filter(pl.col("sampled") & (pl.col("status") != "skipped"))
     if not drawn["video"].count():
         return []
@@ -65,8 +77,7 @@ def random_sample(analysis: Analysis) -> list[Lineup]:
             pl.col("condition") != NOMINAL.name, _turn("condition", "source"), maintain_order=True
         )
     )
-    count = max(1, _SAMPLE_CLIPS // len(starts["row"][0]))
-    return [_lineup(drawn, rows[:_SAMPLE_POLICIES]) for rows in starts["row"][:count].to_list()]
+    return starts["row"].to_list()
 
 
 def disagreements(filmed: pl.DataFrame, comparison: Comparison) -> list[Lineup]:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from robotrial.core.summary import Summary
 from robotrial.report import differences, results, wording
 from robotrial.report.sections import sections, without_sweeps
+from robotrial.report.sections.overview import first_screen
 from robotrial.report.table import Table
 
 # With these limits an ordinary summary fits in a comment, which holds 65,536 characters.
@@ -21,7 +22,7 @@ _WORD_JOINER = "\u2060"
 
 
 def to_markdown(summary: Summary) -> str:
-    """Gates first, then verdicts, findings and tables."""
+    """Gates first, then the first screen, verdicts, findings and tables."""
     return "\n\n".join(filter(None, _blocks(summary))) + "\n"
 
 
@@ -29,6 +30,7 @@ def _blocks(summary: Summary) -> Iterator[str]:
     yield _tagged("Gates", ((gate.outcome, gate.sentence) for gate in summary.gates))
     if incomplete := wording.incompleteness(summary):
         yield f"> **{incomplete}**"
+    yield from _first_screen(summary)
     topics, summary = sections(summary), without_sweeps(summary)
     if summary.comparisons or summary.techniques:
         yield "### Verdict"
@@ -58,15 +60,27 @@ def _blocks(summary: Summary) -> Iterator[str]:
         yield "</details>"
 
 
+def _first_screen(summary: Summary) -> Iterator[str]:
+    for part in first_screen(summary):
+        lines = (
+            f"**{line.label}:** " * bool(line.label) + _escape(line.text) for line in part.lines
+        )
+        yield f"### {part.heading}\n\n" + "\n".join(f"- {line}" for line in lines)
+        if part.command:  # on one line, which cannot then be the closing fence
+            yield f"```sh\n{wording.printable(part.command)}\n```"
+
+
 def _tagged(title: str, lines: Iterable[tuple[str, str]]) -> str:
     items = "\n".join(f"- **{tag.capitalize()}.** {_escape(line)}" for tag, line in lines)
     return items and f"### {title}\n\n{items}"
 
 
 def _section(table: Table) -> str:
-    if not table:
-        return ""
-    table = table.head(_MOST_ROWS)
+    return table_markdown(table.head(_MOST_ROWS)) if table else ""
+
+
+def table_markdown(table: Table) -> str:
+    """Under its title, and above its caption."""
     rows = [[_escape(str(cell)) for cell in row] for row in (table.header, *table.rows)]
     rows.insert(1, [":--" if at < table.labels else "--:" for at in range(len(table.header))])
     lines = "\n".join(f"| {' | '.join(row)} |" for row in rows)

@@ -8,19 +8,34 @@ from pathlib import Path
 
 import polars as pl
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from robotrial.analysis import Analysis
 from robotrial.core.errors import InputError
-from robotrial.report import charts, curves, differences, gallery, provenance, results, wording
-from robotrial.report.blocks import Block, Lineups, unfolded
-from robotrial.report.files import replacing
+from robotrial.report import (
+    charts,
+    curves,
+    differences,
+    gallery,
+    links,
+    provenance,
+    results,
+    whiskers,
+    wording,
+)
+from robotrial.report.behind import Behind
+from robotrial.report.beside import Beside
+from robotrial.report.blocks import Block, Exhibits, Lineups, Plot, unfolded
+from robotrial.report.files import check_replaceable, write_text
 from robotrial.report.media import Media, first_frames
 from robotrial.report.sections import sections, without_sweeps
-from robotrial.report.table import Table
+from robotrial.report.sections.overview import first_screen
 from robotrial.report.trial_list import trial_list
 
-_MOST_DETAILED = 24
+MOST_DETAILED = 24
 """Comparisons that get a section of their own. The forest plot has them all."""
+
+_OUR_TITLE = " · robotrial</title>"
 
 
 def write_report(analysis: Analysis, path: Path) -> None:
@@ -29,36 +44,71 @@ def write_report(analysis: Analysis, path: Path) -> None:
     Videos are linked where the page lies inside their run folder, and copied otherwise. A failure
     leaves any earlier page as it was.
     """
+    check_page(path)
+    page, folder = Page(analysis), Beside(path)
+    shown = {row for lineup in (*page.sample, *page.lineups) for row in lineup.rows}
+    write_text(path, page.render(folder.gather(analysis, shown, page.exhibits)))
+    folder.prune()
+
+
+def check_page(path: Path) -> None:
+    """A page takes the place of nothing but an earlier one."""
     if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
         raise InputError(f"A report is an HTML file, which {path} is not. Use a name.html.")
-    summary = without_sweeps(analysis.summary)
-    sample = gallery.random_sample(analysis)
-    filmed = analysis.trials.filter(pl.col("video").is_not_null())
-    detailed = [(c, gallery.disagreements(filmed, c)) for c in summary.comparisons[:_MOST_DETAILED]]
-    topics = sections(analysis.summary)
-    blocks = [block for topic in topics for block in unfolded(topic.blocks)]
-    varied = {b: gallery.beside_nominal(analysis, b) for b in blocks if isinstance(b, Lineups)}
-    shown = chain(sample, *(lineups for _, lineups in detailed), *varied.values())
-    media = Media(path.parent.resolve() / path.name)
-    media.gather(analysis, [clip.row for lineup in shown for clip in lineup.clips])
-    policies = dict.fromkeys(
-        [r.policy for r in summary.results] + [r.policy for r in summary.offline]
-    )
-    datasets = [each.dataset for each in summary.checks] + [r.dataset for r in summary.offline]
-    colours = {policy: index for index, policy in enumerate(policies)}
-    environment = _environment()
-    environment.globals.update(summary=summary, colours=colours, media=media, lineups=varied)
-    page = environment.get_template("page.html").stream(
-        sample=sample,
-        detailed=detailed,
-        topics=topics,
-        incomplete=wording.incompleteness(analysis.summary),
-        datasets=dict.fromkeys(each.name for each in datasets),
-        trials=trial_list(analysis, media.films),
-    )
-    with replacing(path) as scratch:
-        page.dump(str(scratch), encoding="utf-8")
-    media.prune()
+    check_replaceable(path, lambda text: _OUR_TITLE in text)
+
+
+class Page:
+    """What a page shows, wherever its videos and pictures are kept."""
+
+    def __init__(self, analysis: Analysis) -> None:
+        self.analysis = analysis
+        self._summary = without_sweeps(analysis.summary)
+        self._topics = sections(analysis.summary)
+        blocks = [block for topic in self._topics for block in unfolded(topic.blocks)]
+        filmed = analysis.trials.filter(pl.col("video").is_not_null())
+        compared = self._summary.comparisons[:MOST_DETAILED]
+        self._detailed = [(each, gallery.disagreements(filmed, each)) for each in compared]
+        self._varied = {
+            each: gallery.beside_nominal(analysis, each)
+            for each in blocks
+            if isinstance(each, Lineups)
+        }
+        self._colours = charts.policy_colours(self._summary)
+        self._behind = Behind(analysis)
+        self._charts: dict[str, Markup] = {}
+        self.sample = gallery.random_sample(analysis)
+        self.lineups = list(chain(*(found for _, found in self._detailed), *self._varied.values()))
+        self.exhibits = [item for b in blocks if isinstance(b, Exhibits) for item in b.items]
+
+    def render(self, media: Media) -> str:
+        summary = self._summary
+        datasets = [each.dataset for each in summary.checks] + [r.dataset for r in summary.offline]
+        environment = _environment()
+        environment.globals.update(
+            summary=summary,
+            colours=self._colours,
+            media=media,
+            lineups=self._varied,
+            address=self._behind.address,
+            draw_chart=self._chart,
+        )
+        return environment.get_template("page.html").render(
+            sample=self.sample,
+            detailed=self._detailed,
+            topics=self._topics,
+            first_screen=first_screen(summary),
+            incomplete=wording.incompleteness(self.analysis.summary),
+            datasets=dict.fromkeys(each.name for each in datasets),
+            trials=trial_list(self.analysis, media.films),
+            sets=self._behind.sets,
+        )
+
+    def _chart(self, plot: Plot) -> Markup:
+        """Charts are most of the work, and a single file is rendered once more to be measured."""
+        if (key := repr(plot)) not in self._charts:
+            self._charts[key] = charts.draw(plot, self._colours, self._behind.address)
+        return self._charts[key]
 
 
 def _environment() -> Environment:
@@ -74,23 +124,15 @@ def _environment() -> Environment:
         curves=curves,
         runs_of_a_kind=_runs_of_a_kind,
         differences=differences,
+        links=links,
         provenance=provenance,
         results=results,
+        whiskers=whiskers,
         wording=wording,
         first_frames=first_frames,
-        reach=_reach,
     )
     return environment
 
 
 def _runs_of_a_kind(blocks: Sequence[Block]) -> Iterator[tuple[str, list[Block]]]:
     return ((kind.__name__, list(run)) for kind, run in groupby(blocks, type))
-
-
-def _reach(table: Table) -> int | None:
-    """The round number of points that a forest plot spans either side of zero, if it has any."""
-    drawn = [row[1] for row in table.rows if row[1].share is not None]
-    ends = [100 * abs(end) for cell in drawn for end in (cell.share or 0, *(cell.interval or ()))]
-    if not ends:
-        return None
-    return next((points for points in (1, 2, 4, 10, 20, 40, 60, 80) if points >= max(ends)), 100)

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from robotrial.core.summary import Rate, Result, StageRate, Summary
 from robotrial.core.trial import NOMINAL
+from robotrial.report.links import Link, Trials, scored
 from robotrial.report.table import Cell, Table, by_policy, tabulate
 from robotrial.report.wording import ABSENT, milliseconds, number, percent, spaced, span, under
 
@@ -35,7 +36,7 @@ def rates(summary: Summary) -> Table:
         results,
         _labels(summary),
         {
-            "Successes": lambda r: Cell(f"{r.successes:,}/{r.trials:,}"),
+            "Successes": lambda r: Cell(f"{r.successes:,}/{r.trials:,}", link=_of(r)),
             "Pooled rate" if several_tasks else "Rate": _pooled,
             "Task-weighted": lambda r: _task_weighted(r) if several_tasks else None,
             "Group": lambda r: Cell(r.group) if r.group else None,
@@ -51,7 +52,7 @@ def unscored(summary: Summary) -> Table:
         (result for result in summary.results if result.unscored),
         _labels(summary),
         {
-            "Unscored": lambda r: Cell(f"{r.unscored:,}"),
+            "Unscored": lambda r: _count(r.unscored, _of(r).where(outcome="no outcome")),
             "Rate if all fail": lambda r: Cell(percent(r.worst_case)),
             "Rate if all succeed": lambda r: Cell(percent(r.best_case)),
         },
@@ -69,9 +70,13 @@ def behaviour(summary: Summary) -> Table:
         {
             "Mean progress": _progress,
             "Time to success": _time_to_success,
-            "Collisions": lambda r: _count(r.collisions),
-            "Interventions": lambda r: _count(r.interventions),
-            "Policy errors": lambda r: _count(r.policy_errors if errors else None),
+            "Collisions": lambda r: _count(r.collisions, _of(r).where(having="collisions")),
+            "Interventions": lambda r: _count(
+                r.interventions, _of(r).where(having="interventions")
+            ),
+            "Policy errors": lambda r: _count(
+                r.policy_errors if errors else None, _of(r).where(end_reason="policy_error")
+            ),
         },
         "Time to success is a mean in which a failure counts as the step limit." if timed else "",
     )
@@ -91,9 +96,9 @@ def latency(summary: Summary) -> Table:
         timed,
         {"Policy": lambda t: Cell(under(t[0].policy, t[0].condition), policy=t[0].policy)},
         {
-            "P50": lambda t: Cell(milliseconds(t[1].p50)),
-            "P95": lambda t: Cell(milliseconds(t[1].p95)),
-            "Calls": lambda t: _count(t[1].calls),
+            "P50": lambda t: Cell(milliseconds(t[1].p50), link=_of(t[0])),
+            "P95": lambda t: Cell(milliseconds(t[1].p95), link=_of(t[0])),
+            "Calls": lambda t: _count(t[1].calls, _of(t[0])),
             "Warm-up": lambda t: None if t[1].warmup is None else Cell(milliseconds(t[1].warmup)),
             "Timed": lambda t: Cell(loads[t[1].under_load]),
         },
@@ -104,7 +109,10 @@ def latency(summary: Summary) -> Table:
 def tasks(results: Sequence[Result]) -> Table:
     """Each task's rate under one condition. Empty where there is a single task."""
     columns = {
-        result.policy: {task.task: rate_cell(task, result.policy) for task in result.by_task}
+        result.policy: {
+            task.task: rate_cell(task, result.policy, _of(result).where(task=task.task))
+            for task in result.by_task
+        }
         for result in results
     }
     table = by_policy(under("Success by task", results[0].condition), "Task", columns)
@@ -113,25 +121,28 @@ def tasks(results: Sequence[Result]) -> Table:
 
 def funnels(results: Sequence[Result]) -> list[Table]:
     """How far trials got under one condition: pooled, or by task where the stages differ."""
-    stages: dict[str, dict[str, tuple[StageRate, ...]]] = {}
+    stages: dict[str, dict[str, dict[str, Cell]]] = {}
     if all(result.funnel for result in results if result.trials):
-        stages["all tasks"] = {result.policy: result.funnel for result in results}
+        stages["all tasks"] = {r.policy: _funnel(r.funnel, r.policy, _of(r)) for r in results}
     else:
         for result in results:
             for task in result.by_task:
-                stages.setdefault(task.task, {})[result.policy] = task.funnel
+                cells = _funnel(task.funnel, result.policy, _of(result).where(task=task.task))
+                stages.setdefault(task.task, {})[result.policy] = cells
     tables = (
-        by_policy(
-            under(f"Stages reached: {name}", results[0].condition),
-            "Stage",
-            {
-                policy: {stage.stage: rate_cell(stage, policy) for stage in funnel}
-                for policy, funnel in policies.items()
-            },
-        )
-        for name, policies in stages.items()
+        by_policy(under(f"Stages reached: {name}", results[0].condition), "Stage", columns)
+        for name, columns in stages.items()
     )
     return [table for table in tables if table]
+
+
+def _funnel(stages: Sequence[StageRate], policy: str, trials: Trials) -> dict[str, Cell]:
+    """Each stage leads to the trials that reached it. The last is success itself."""
+    links = [trials.where(reached=f"{number}/{len(stages)}") for number in range(1, len(stages))]
+    return {
+        stage.stage: rate_cell(stage, policy, link if stage.successes else None)
+        for stage, link in zip(stages, [*links, trials.where(outcome="success")], strict=False)
+    }
 
 
 def failures(results: Sequence[Result]) -> Table:
@@ -145,7 +156,9 @@ def failures(results: Sequence[Result]) -> Table:
     def cell(result: Result, name: str) -> Cell:
         count = result.failures.get(name, 0)
         share = count / result.trials
-        return Cell(f"{count:,}", f"of {result.trials:,}", policy=result.policy, share=share)
+        link = _of(result).where(outcome="failure", failure=name) if count else None
+        of = f"of {result.trials:,}"
+        return Cell(f"{count:,}", of, policy=result.policy, share=share, link=link)
 
     columns = {r.policy: {name: cell(r, name) for name in names} for r in classified}
     table = by_policy(under("Failure classes", results[0].condition), "Class", columns)
@@ -160,34 +173,46 @@ def _labels(summary: Summary) -> dict[str, Callable[[Result], Cell | None]]:
     }
 
 
-def rate_cell(rate: Rate, policy: str) -> Cell:
+def _of(result: Result) -> Trials:
+    return scored(result.policy, result.condition)
+
+
+def rate_cell(rate: Rate, policy: str, link: Link | None) -> Cell:
     notes = [percent(rate.rate), span(rate.interval)] if rate.trials else []
     if rate.unscored:
         notes.append(f"+{rate.unscored:,} unscored")
     count = f"{rate.successes:,}/{rate.trials:,}" if rate.trials else ABSENT
-    return Cell(count, " ".join(notes), policy=policy, share=rate.rate, interval=rate.interval)
+    return Cell(
+        count, " ".join(notes), policy=policy, share=rate.rate, interval=rate.interval, link=link
+    )
 
 
 def _pooled(result: Result) -> Cell:
-    cell = rate_cell(result, result.policy)
+    cell = rate_cell(result, result.policy, _of(result))
     return replace(cell, text=percent(result.rate), note=span(result.interval))
 
 
 def _task_weighted(result: Result) -> Cell | None:
     weighted = result.task_weighted
-    return Cell(percent(weighted.rate), span(weighted.interval)) if weighted else None
+    return (
+        Cell(percent(weighted.rate), span(weighted.interval), link=_of(result))
+        if weighted
+        else None
+    )
 
 
 def _progress(result: Result) -> Cell | None:
     if result.progress is None:
         return None
-    return Cell(percent(result.progress), span(result.progress_interval))
+    return Cell(percent(result.progress), span(result.progress_interval), link=_of(result))
 
 
 def _time_to_success(result: Result) -> Cell | None:
     time = result.time_to_success
-    return Cell(f"{number(time.mean)} {time.unit}", span(time.interval, 1)) if time else None
+    if time is None:
+        return None
+    return Cell(f"{number(time.mean)} {time.unit}", span(time.interval, 1), link=_of(result))
 
 
-def _count(count: int | None) -> Cell | None:
-    return None if count is None else Cell(f"{count:,}")
+def _count(count: int | None, link: Link) -> Cell | None:
+    return None if count is None else Cell(f"{count:,}", link=link if count else None)

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from robotrial.core.summary import Interval
 from robotrial.core.words import counted
+from robotrial.report.links import Link, Place
 from robotrial.report.wording import ABSENT
 
 Item = TypeVar("Item")
@@ -15,7 +16,7 @@ Item = TypeVar("Item")
 
 @dataclass(frozen=True)
 class Cell:
-    """A figure with its qualifier. Only the page draws `share` and `interval`."""
+    """A figure with its qualifier. Only the page draws `share`, `interval` and `link`."""
 
     text: str
     note: str = ""
@@ -25,6 +26,7 @@ class Cell:
     """The policy whose colour marks this cell."""
     share: float | None = None
     interval: Interval | None = None
+    link: Link | None = None
 
     def __str__(self) -> str:
         return f"{self.text} {self.note}".strip()
@@ -39,9 +41,21 @@ class Table:
     rows: tuple[tuple[Cell, ...], ...]
     caption: str = ""
     labels: int = 1
+    place: Place | None = None
+    """Lets other figures lead here."""
 
     def __bool__(self) -> bool:
         return bool(self.rows) and len(self.header) > self.labels
+
+    def leading_to(self, link: Link | None) -> Table:
+        """With this link on every figure that has none."""
+
+        def linked(cell: Cell) -> Cell:
+            is_figure = any(map(str.isdigit, cell.text))
+            return replace(cell, link=link) if is_figure and not cell.link else cell
+
+        rows = ((*row[: self.labels], *map(linked, row[self.labels :])) for row in self.rows)
+        return replace(self, rows=tuple(rows))
 
     def head(self, most: int) -> Table:
         """The first rows, with a caption that counts the rest."""

@@ -27,6 +27,7 @@ _COLUMNS = (
     "steps",
     "collisions",
     "interventions",
+    "attempts",
     "seed",
     "end_reason",
     "instruction",
@@ -61,10 +62,12 @@ def trial_list(analysis: Analysis, films: Mapping[int, Film]) -> TrialList:
     listed = (
         trials.select("row", *_COLUMNS)
         # JavaScript would round a seed above 2**53.
-        .with_columns(pl.col("seed").cast(pl.String), pl.col("progress").round(3))
+        .with_columns(pl.col("seed").cast(pl.String), pl.col("progress").round(7))
         .with_columns(pl.col("instruction", "error").str.head(_LONGEST_TEXT))
         .collect()
     )
+    if not (listed["attempts"] > 1).any():
+        listed = listed.drop("attempts")
     columns = ",".join(
         f'"{column.name}":{_column(column)}' for column in listed.iter_columns() if column.count()
     )

@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 from playwright.sync_api import sync_playwright
+from report import studies
 
 from robotrial.report.page import write_report
 
@@ -19,6 +20,20 @@ def browser(missing):
     chromium = shutil.which("chromium") or missing("no chromium on PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+
+
+@pytest.fixture(scope="session")
+def pages(tmp_path_factory):
+    """The page and the summary of a study of each kind, made when first asked for."""
+
+    class Pages(dict):
+        def __missing__(self, name):
+            folder = tmp_path_factory.mktemp(name)
+            analysis = getattr(studies, name)(folder / "run")
+            write_report(analysis, folder / "report.html")
+            return self.setdefault(name, (folder / "report.html", analysis.summary))
+
+    return Pages()
 
 
 @pytest.fixture

@@ -1,16 +1,15 @@
 """A whole blind study, played in Chromium against the real command, with a kill in the middle."""
 
 import json
-import os
 import re
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import polars as pl
 import pytest
 import yaml
+from integration.browser.looks import look
 from playwright.sync_api import expect
 from real.cell import NAMES, mover
 from real.cell import study as toy_study
@@ -100,13 +99,6 @@ def lab(browser, tmp_path):
         command.kill()
         command.communicate()
     assert lab.problems == []
-
-
-def look(page, name):
-    """Nothing sticks out sideways. With ROBOTRIAL_SCREENSHOTS set to a folder, keep a picture."""
-    assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
-    if folder := os.environ.get("ROBOTRIAL_SCREENSHOTS"):
-        page.screenshot(path=Path(folder) / f"{name}.png", full_page=name == "report")
 
 
 def set_up(page, press):

@@ -101,7 +101,7 @@ def test_hostile_names_stay_text(show, tmp_path):
     assert HOSTILE[0] in page.locator(".plots").text_content()
     expect(page.locator(".now")).to_contain_text("<b>cube</b>")
     expect(page.locator("img:not([src^='data:'])")).to_have_count(0)
-    expect(page.locator("script")).to_have_count(2)
+    expect(page.locator("script")).to_have_count(3)
 
 
 def test_filters_combine_and_pages_turn(show, tmp_path):

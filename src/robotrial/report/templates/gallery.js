@@ -8,7 +8,7 @@ function loadClip(clip) {
   clip.onloadedmetadata = () => {
     if (clip.paused) clip.currentTime = clip.duration;
   };
-  clip.src = clip.dataset.src;
+  clip.src = data.films[clip.parentElement.dataset.row][0];
 }
 
 for (const gallery of document.querySelectorAll(".gallery")) {

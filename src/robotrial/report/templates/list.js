@@ -1,48 +1,40 @@
-// The list of trials: filters run over the columns, and only one page of rows is ever drawn.
+// The list of trials. Only one page of rows is ever drawn.
 const PAGE = 20;
-const MOST_OPTIONS = 1000;
+const MOST_TALLIED = 12;
 const varies = (name) => data.columns[name]?.values.length > 1;
 const listed = ["trial", "policy", "task", "condition", "start", "outcome", "failure", "progress",
-  "steps", "collisions", "interventions"]
+  "steps", "collisions", "interventions", "attempts"]
   .filter((name) => (name === "task" || name === "condition" ? varies(name) : data.columns[name]));
-const anyFilm = Object.keys(data.films).length > 0;
 const trialTable = document.getElementById("trial-table");
 const [previous, next] = ["previous", "next"].map((id) => document.getElementById(id));
-const filters = new Map();
+const counted = (count) => count.toLocaleString("en");
 let matches = [];
 let first = 0;
 
-/** Add a control. `test` turns its value into a test of one trial. */
-function addFilter(label, control, test) {
-  control.oninput = () => {
-    if (control.value) filters.set(label, test(control.value));
-    else filters.delete(label);
-    applyFilters();
-  };
-  document.getElementById("filters").append(element("label", {}, label, control));
-}
-
-function choice(name, options) {
-  return element("select", { name }, new Option("all", ""),
-    ...options.map((text, code) => new Option(text, code)));
-}
-
-function search(text) {
-  const wanted = text.toLowerCase();
-  const hits = Object.entries(data.columns).filter(([, column]) => column.codes)
-    .map(([name, { values, codes }]) =>
-      [codes, values.map((value) => shown(name, value).toLowerCase().includes(wanted))]);
-  return (index) => String(field("trial", index)) === text
-    || hits.some(([codes, found]) => found[codes[index]]);
-}
-
 function applyFilters() {
-  const tests = [...filters.values()];
-  matches = [];
-  for (let index = 0; index < data.count; index++) {
-    if (tests.every((test) => test(index))) matches.push(index);
-  }
+  const filters = currentFilters();
+  matches = passing(filters);
+  showFilters(filters);
+  showTally(filters.size ? matches : []);
   turnTo(0);
+}
+
+/** Successes among the listed trials, so that a figure can be checked against them. */
+function showTally(indices) {
+  const sides = new Map();
+  for (const index of indices) {
+    const outcome = field("outcome", index);
+    if (!OUTCOMES.scored.includes(outcome)) continue;
+    const condition = field("condition", index);
+    const name = field("policy", index) + (condition === "nominal" ? "" : `, under ${condition}`);
+    const side = sides.get(name) ?? sides.set(name, [0, 0]).get(name);
+    side[0] += outcome === "success";
+    side[1] += 1;
+  }
+  const parts = [...sides].map(([name, side]) =>
+    element("span", {}, element("bdi", {}, name), " ", element("b", {}, side.map(counted).join("/"))));
+  const fits = parts.length > 0 && parts.length <= MOST_TALLIED;
+  document.getElementById("tally").replaceChildren(...(fits ? ["Succeeded:", ...parts] : []));
 }
 
 function trialRow(index) {
@@ -60,25 +52,17 @@ function turnTo(place) {
   first = place;
   const page = matches.slice(first, first + PAGE);
   trialTable.tBodies[0].replaceChildren(...page.map(trialRow));
-  const [from, to, all] = [first + 1, first + page.length, matches.length]
-    .map((count) => count.toLocaleString("en"));
+  const [from, to, all] = [first + 1, first + page.length, matches.length].map(counted);
   document.getElementById("shown").textContent = page.length ? `${from}–${to} of ${all}` : "No trial matches";
   previous.disabled = first === 0;
   next.disabled = first + PAGE >= matches.length;
 }
 
-for (const name of ["policy", "task", "condition", "outcome", "failure"]) {
-  const column = data.columns[name];
-  if (!column || column.values.length > MOST_OPTIONS || (name !== "failure" && !varies(name))) continue;
-  addFilter(heading(name), choice(name, column.values.map((value) => shown(name, value))),
-    (code) => (index) => column.codes[index] === Number(code));
-}
-if (anyFilm) {
-  addFilter("Video", choice("video", ["filmed", "random sample"]),
-    (code) => (code === "0" ? filmOf : (index) => field("sampled", index)));
-}
-addFilter("Search", element("input", { type: "search", name: "search", placeholder: "text or trial number" }), search);
 trialTable.tHead.append(element("tr", {}, ...[...listed.map(heading), ""].map((text) => element("th", {}, text))));
 previous.onclick = () => turnTo(first - PAGE);
 next.onclick = () => turnTo(first + PAGE);
+addEventListener("hashchange", () => {
+  player.close();
+  applyFilters();
+});
 applyFilters();
