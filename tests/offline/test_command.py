@@ -87,3 +87,9 @@ def test_a_leak_between_training_and_test_set_exits_1(folder, seed, status):
     write(folder / "held", wanderings(3, seed=seed))
     words = "offline --dataset demos --test-dataset held --policy offline_policy.py:copy"
     assert CliRunner().invoke(app, words.split(), catch_exceptions=False).exit_code == status
+
+
+def test_another_path_to_the_same_data_is_not_scored_again(folder):
+    for dataset in ("demos", folder / "demos"):
+        robotrial.offline(dataset=dataset, policy="offline_policy.py:copy", out="o", progress=False)
+    assert [each.name for each in (folder / "o/offline").iterdir()] == ["0"]

@@ -44,6 +44,14 @@ class CheckResult(LayerResult):
     environment: str | None = None
     checks: tuple[Check, ...]
 
+    def replaces(self, other: LayerResult) -> bool:
+        """Whether both are of one subject. A dataset is the same by any path to its content."""
+        if not isinstance(other, CheckResult):
+            return False
+        of_data = not (self.policy or self.environment or other.policy or other.environment)
+        renamed = other.dataset.model_copy(update={"name": self.dataset.name})
+        return self.subject == other.subject or (of_data and renamed == self.dataset)
+
 
 @dataclass(frozen=True)
 class Track:

@@ -74,9 +74,19 @@ def run_offline(
         material = gather(scored, most, cameras)
         horizon = _settle_horizon(horizon, candidates, material)
         provenance = gather_provenance(None, 1)
-        terms = (
-            *(each and each.model_dump() for each in (dataset, test, training and training.record)),
-            *(scored.record.revision, horizon, most, samples, seed, cameras, provenance.packages),
+        sources = dataset, test, None if training is None else training.record
+        terms = (  # by content, since the path to it changes with the working directory
+            *(each and each.model_dump(exclude={"dataset", "name"}) for each in sources),
+            *(
+                scored.record.revision,
+                scored.record.split,
+                horizon,
+                most,
+                samples,
+                seed,
+                cameras,
+                provenance.packages,
+            ),
         )
         hashes = {each.record.name: _inputs(each.record, terms) for each in candidates}
         known = {name for name, inputs in hashes.items() if inputs and inputs in stored}

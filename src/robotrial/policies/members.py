@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Collection, Mapping
 from numbers import Integral
-from types import ModuleType
 from typing import Any, get_args
 
 import numpy as np
@@ -15,9 +13,9 @@ from robotrial.core.errors import InputError, unknown
 from robotrial.core.inference import Traits
 from robotrial.core.spec import Spec
 from robotrial.core.world import ABILITIES, Coupling
+from robotrial.policies.live_weights import parts
 
 _GENERATORS = ("Generator", "RandomState", "Random", "PRNGKeyArray")
-_DEEPEST_PART = 3
 
 
 def method(policy: Any, name: str) -> Callable[..., Any] | None:
@@ -121,13 +119,14 @@ def _sampling(policy: Any) -> dict[str, int]:
 
 
 def has_own_generator(policy: Any) -> bool:
-    return any(type(part).__name__ in _GENERATORS for part in _parts(policy))
+    held = parts(policy)
+    held += [value for network in _networks(held) for value in vars(network).values()]
+    return any(type(part).__name__ in _GENERATORS for part in held)
 
 
 def layer_in_training(policy: Any) -> str | None:
     """The kind of a PyTorch layer that acts otherwise than it would in evaluation mode."""
-    networks = (part for part in _parts(policy) if hasattr(type(part), "named_modules"))
-    for layer in (layer for network in networks for layer in network.modules()):
+    for layer in (layer for network in _networks(parts(policy)) for layer in network.modules()):
         kind = type(layer).__name__
         drops = "Dropout" in kind and bool(vars(layer).get("p"))
         if layer.training and (drops or kind.startswith("BatchNorm")):
@@ -135,24 +134,8 @@ def layer_in_training(policy: Any) -> str | None:
     return None
 
 
-def _parts(holder: Any, depth: int = _DEEPEST_PART) -> Iterator[Any]:
-    """The policy, its attributes, the globals and closures that its code uses, and theirs."""
-    yield holder
-    if not depth or isinstance(holder, ModuleType | type):
-        return
-    inside = list(getattr(holder, "__dict__", {}).values())
-    if depth == _DEEPEST_PART:
-        act: Any = inspect.unwrap(method(holder, "act") or holder)
-        for function in filter(_has_code, (act, type(act).__call__)):
-            with suppress(ValueError):  # a variable of the closure is not set yet
-                used = inspect.getclosurevars(function)
-                inside += [*used.globals.values(), *used.nonlocals.values()]
-    for part in inside:
-        yield from _parts(part, depth - 1)
-
-
-def _has_code(value: object) -> bool:
-    return inspect.isfunction(getattr(value, "__func__", value))
+def _networks(held: list[Any]) -> list[Any]:
+    return [part for part in held if hasattr(type(part), "named_modules")]
 
 
 def _flag(policy: Any, name: str, default: bool = False) -> bool:
