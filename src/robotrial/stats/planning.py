@@ -12,6 +12,7 @@ from collections.abc import Callable
 
 import numpy as np
 import scipy
+from numpy.typing import NDArray
 
 from robotrial.stats._exact_tables import binomial, boschloo_power
 from robotrial.stats._sequential import check_budget
@@ -107,7 +108,7 @@ def _normal_power(gap: float, null_variance: float, variance: float, confidence:
 
 def _paired_power(losses: float, wins: float, pairs: int, confidence: float) -> float:
     """Of the exact McNemar test, summed over the number of disagreements."""
-    share, error = min(1.0, wins + losses), tail(confidence)
+    share = min(1.0, wins + losses)
     if not share:
         return 0.0
     if pairs * share > _MOST_EXACT_PAIRED:
@@ -115,17 +116,31 @@ def _paired_power(losses: float, wins: float, pairs: int, confidence: float) -> 
         return _normal_power(gap, share, share - (wins - losses) ** 2, confidence)
     chances = binomial(pairs, share, most=2 * _MOST_EXACT_PAIRED)
     tosses = np.flatnonzero(chances > 1e-12)
-    too_few, enough = tosses // 2, tosses + 1
-    while (enough - too_few > 1).any():
-        middle = (too_few + enough + 1) // 2
-        chance = scipy.special.betainc(middle, tosses - middle + 1, 0.5)
-        significant = (middle > tosses) | (chance <= error)
-        too_few, enough = np.where(significant, (too_few, middle), (middle, enough))
+    enough = _fewest_significant(tosses, confidence)
     possible = enough <= tosses
     tosses, enough = tosses[possible], enough[possible]
     return float(
         chances[tosses] @ scipy.special.betainc(enough, tosses - enough + 1, min(1.0, wins / share))
     )
+
+
+def _fewest_significant(tosses: NDArray[np.intp], confidence: float) -> NDArray[np.intp]:
+    """The fewest heads that a fair coin rarely reaches; one more than the tosses if there is none.
+
+    It steps from the normal approximation, which is seldom more than one away.
+    """
+
+    def rare(heads: NDArray[np.intp]) -> NDArray[np.bool_]:
+        chance = scipy.special.betainc(heads, tosses - heads + 1, 0.5)
+        return np.asarray((heads > tosses) | ((heads > tosses // 2) & (chance <= tail(confidence))))
+
+    guess = (tosses + 1 + critical_z(confidence) * np.sqrt(tosses)) / 2
+    heads = np.minimum(np.ceil(guess).astype(np.intp), tosses + 1)
+    while (too_few := ~rare(heads)).any():
+        heads += too_few
+    while (spare := rare(heads - 1)).any():
+        heads -= spare
+    return heads
 
 
 def trials_for_difference(

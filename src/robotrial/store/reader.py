@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from pathlib import Path
 
 import polars as pl
@@ -31,6 +30,7 @@ _TYPES = TRIAL_COLUMNS | {
     "finding": pl.Struct(dict.fromkeys(Finding.model_fields, pl.String)),
 }
 _SCHEMA = {"event": pl.String()} | {name: _TYPES[name] for f in _FIELDS.values() for name in f}
+_NONE = pl.DataFrame(schema=_SCHEMA)
 
 
 def read_plan(folder: Path) -> pl.DataFrame:
@@ -70,19 +70,14 @@ def _with_stored_frames(policy: PolicyRecord, folder: Path) -> PolicyRecord:
 def _read_log(folder: Path) -> dict[str, pl.DataFrame]:
     parts: dict[str, list[pl.DataFrame]] = {kind: [] for kind in _FIELDS}
     try:
-        for block in _blocks(folder):
-            for kind, fields in _FIELDS.items():
-                parts[kind].append(block.select("event", *fields).filter(event=kind).drop("event"))
+        for lines in blocks_of_lines(folder):
+            block = pl.read_ndjson(lines, schema=_SCHEMA)
+            for kind in _FIELDS.keys() & set(block["event"].unique()):
+                parts[kind].append(block[_FIELDS[kind]].filter(block["event"] == kind))
     except pl.exceptions.PolarsError as error:
         log, cause = folder / paths.LOG, str(error).splitlines()[0]
         raise InputError(f"{log} is damaged ({cause}). Restore or remove that line.") from None
-    return {kind: pl.concat(tables) for kind, tables in parts.items()}
-
-
-def _blocks(folder: Path) -> Iterator[pl.DataFrame]:
-    yield pl.DataFrame(schema=_SCHEMA)
-    for lines in blocks_of_lines(folder):
-        yield pl.read_ndjson(lines, schema=_SCHEMA)
+    return {kind: pl.concat(tables or [_NONE[_FIELDS[kind]]]) for kind, tables in parts.items()}
 
 
 def _derive_trials(plan: pl.DataFrame, events: dict[str, pl.DataFrame]) -> pl.DataFrame:
@@ -126,6 +121,7 @@ def _derive_trials(plan: pl.DataFrame, events: dict[str, pl.DataFrame]) -> pl.Da
 
 def _with_latest(table: pl.DataFrame, events: pl.DataFrame, key: list[str]) -> pl.DataFrame:
     """Adds the columns of each row's last event. Joining whole tables would copy them each time."""
-    last = events.select(key).with_row_index("line").group_by(key).agg(pl.col("line").max())
-    lines = table.select(key).join(last, on=key, how="left", maintain_order="left")["line"]
+    last = events[key].lazy().with_row_index("line").group_by(key).agg(pl.col("line").max())
+    found = table[key].lazy().join(last, on=key, how="left", maintain_order="left")
+    lines = found.collect()["line"]
     return table.hstack([events[name].gather(lines) for name in events.columns if name not in key])
