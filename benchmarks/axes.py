@@ -10,7 +10,6 @@ videos and report. Run them on an otherwise idle machine.
 """
 
 import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -20,7 +19,7 @@ from statistics import median
 os.environ.setdefault("LP_NUM_THREADS", "0")  # as in a run with several workers
 
 import polars as pl
-import psutil
+from harness import ROBOTRIAL, measure
 
 from robotrial.axes.selection import select
 from robotrial.core.environment import Start
@@ -77,24 +76,15 @@ def steps(*axes):
 def sweep(starts="5"):
     """Five starts on each of four tasks are twenty a level."""
     with tempfile.TemporaryDirectory() as out:
-        command = [sys.executable, "-m", "robotrial", "run", "--env", "tabletop", "--axis", "all"]
+        command = [*ROBOTRIAL, "run", "--env", "tabletop", "--axis", "all"]
         command += ["--env-arg", "image_size=96", "--policy", "reference:camera"]
         command += ["--trials", starts, "--workers", "2", "--out", out]
-        begin, peak = time.perf_counter(), 0
-        process = psutil.Popen(command, stdout=subprocess.DEVNULL)
-        while process.poll() is None:
-            try:
-                peak = max(peak, *(each.memory_info().rss for each in process.children()), 0)
-            except psutil.NoSuchProcess:
-                continue
-            time.sleep(0.5)
-        seconds = time.perf_counter() - begin
-        assert process.returncode == 0
+        cost = measure(command)
         table = pl.read_parquet(Path(out) / "trials.parquet")
     print(
         f"{table['condition'].n_unique() - 1} levels, {len(table):,} trials, "
-        f"{table['video'].count()} videos: {seconds:.0f} s (target 300), "
-        f"{sum(os.times()[2:4]):.0f} s of CPU, at most {peak / 1e6:.0f} MB a worker"
+        f"{table['video'].count()} videos: {cost.seconds:.0f} s (target 300), "
+        f"{cost.cpu_seconds:.0f} s of CPU, at most {cost.largest_mb:.0f} MB a process"
     )
 
 

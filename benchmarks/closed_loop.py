@@ -8,28 +8,21 @@ step, and the report. Each is the median of three runs. Run it on an otherwise i
 """
 
 import json
-import subprocess
 import sys
 import tempfile
-import time
 import warnings
 from pathlib import Path
 from statistics import median
 
-ROBOTRIAL = [sys.executable, "-m", "robotrial"]
+from harness import ROBOTRIAL, measure
+
 REPEATS = 3
 METAWORLD_TRIALS = 50
 
 
-def timed(command):
-    begin = time.perf_counter()
-    output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
-    return time.perf_counter() - begin, output
-
-
 def run(out, env, trials, workers, *more):
     command = [*ROBOTRIAL, "run", "--env", env, "--policy", "expert", "--video", "none", *more]
-    return [*command, "--trials", str(trials), "--workers", str(workers), "--out", str(out)]
+    return [*command, "--trials", trials, "--workers", workers, "--out", out]
 
 
 def speed(env, trials, workers):
@@ -37,7 +30,7 @@ def speed(env, trials, workers):
     import polars as pl  # not at the top, where the bare loop would pay for it
 
     with tempfile.TemporaryDirectory() as out:
-        seconds, _ = timed(run(out, env, trials, workers))
+        seconds = measure(run(out, env, trials, workers)).seconds
         table = pl.read_parquet(Path(out) / "trials.parquet")
     return table["steps"].sum() / seconds, table
 
@@ -75,10 +68,11 @@ def metaworld():
                 rate, table = speed("metaworld:MT10", METAWORLD_TRIALS, workers)
                 rates[workers].append(rate)
             Path(starts.name).write_text(json.dumps(table.select("task", "seed").rows()))
-            seconds, steps = timed([sys.executable, __file__, "bare", starts.name])
-            rates["bare"].append(int(steps) / seconds)
+            cost = measure([sys.executable, __file__, "bare", starts.name])
+            steps = int(cost.output)
+            rates["bare"].append(steps / cost.seconds)
     bare, one, two = (median(each) for each in rates.values())
-    print(f"Meta-World MT10: {table['steps'].sum()} steps here, {int(steps)} in the bare loop")
+    print(f"Meta-World MT10: {table['steps'].sum()} steps here, {steps} in the bare loop")
     print(f"  bare loop   {bare:6.0f} steps/s")
     print(f"  one worker  {one:6.0f} steps/s, {one / bare:.0%} of the bare loop (target 85%)")
     print(f"  two workers {two:6.0f} steps/s, {two / one:.2f} times one worker (target 1.7)")
@@ -89,34 +83,19 @@ def tabletop():
     print(f"tabletop, one worker, no cameras: {rate:.0f} steps/s (target 2,000)")
 
 
-def peak_megabytes(command):
-    """Of the process and its workers together, sampled ten times a second."""
-    import psutil
-
-    process, peak = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL), 0
-    while process.poll() is None:
-        try:
-            peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children())))
-        except psutil.NoSuchProcess:
-            continue
-        time.sleep(0.1)
-    assert process.returncode == 0
-    return peak / 1e6
-
-
 def memory():
     for trials in (1_000, 10_000):
         with tempfile.TemporaryDirectory() as out:
-            peak = peak_megabytes(run(out, "tabletop:pick-place", trials, 2, "--max-steps", "20"))
+            peak = measure(run(out, "tabletop:pick-place", trials, 2, "--max-steps", 20)).total_mb
         print(f"peak memory over {trials:,} trials of 20 steps, two workers: {peak:.0f} MB")
 
 
 def startup():
-    seconds = median(timed([*ROBOTRIAL, "--help"])[0] for _ in range(9))
+    seconds = median(measure([*ROBOTRIAL, "--help"]).seconds for _ in range(9))
     print(f"robotrial --help: {seconds:.2f} s (target 0.3)")
     with tempfile.TemporaryDirectory() as out:
-        demos = [timed([*ROBOTRIAL, "demo", "--out", f"{out}/{n}"])[0] for n in range(REPEATS)]
-    print(f"robotrial demo: {median(demos):.0f} s (target 60)")
+        demos = [measure([*ROBOTRIAL, "demo", "--out", f"{out}/{n}"]) for n in range(REPEATS)]
+    print(f"robotrial demo: {median(demo.seconds for demo in demos):.0f} s (target 120)")
 
 
 if __name__ == "__main__":

@@ -20,13 +20,13 @@ import json
 import os
 import resource
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-DATA = Path(os.environ.get("ROBOTRIAL_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+from harness import DATA, measure, megabytes
+
 # The videos, and how many frames the dataset has.
 SOURCES = {"96x96": ("lerobot_v30_pusht", 12_000), "640x480": ("lerobot_v21_g1_real_av1", 3_600)}
 CAMERA = "observation.images.front"
@@ -115,9 +115,8 @@ def ours(root):
         begin = time.perf_counter()
         summary = offline(dataset=root, policy=policy, frames=10**7, out=out, progress=False)
         elapsed = time.perf_counter() - begin
-    frames, peak = summary.offline[0].frames, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    megabytes = peak / (1e6 if sys.platform == "darwin" else 1e3)
-    return {"frames": frames, "rate": frames / elapsed, "megabytes": megabytes}
+    frames, peak = summary.offline[0].frames, megabytes(resource.getrusage(resource.RUSAGE_SELF))
+    return {"frames": frames, "rate": frames / elapsed, "megabytes": peak}
 
 
 def theirs(folder, seconds):
@@ -166,11 +165,7 @@ def steady_rate(dataset, workers, seconds):
 def apart(function, *arguments):
     """In a new process, so that no import or peak of memory carries over."""
     call = json.dumps([function.__name__, *arguments], default=str)
-    command = [sys.executable, __file__, "--call", call]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode:
-        sys.exit(done.stderr)
-    return json.loads(done.stdout.splitlines()[-1])
+    return json.loads(measure([sys.executable, __file__, "--call", call]).output.splitlines()[-1])
 
 
 def prepare(scale, folder):

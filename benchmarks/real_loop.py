@@ -11,8 +11,6 @@ from __future__ import annotations
 import itertools
 import json
 import os
-import re
-import signal
 import subprocess
 import sys
 import tempfile
@@ -23,6 +21,7 @@ from pathlib import Path
 import httpx
 import numpy as np
 import yaml
+from harness import ROBOTRIAL, visiting
 
 import robotrial
 from robotrial import Hardware, Layout, Part, Spec, Step
@@ -120,15 +119,14 @@ def measure(burns: bool, priority: bool, folder: Path) -> str:
         "real": {"tasks": {"wave": ""}, "limits": {"joints": {"low": 0, "high": 90, "step": 5}}},
     }
     (folder / "study.yaml").write_text(yaml.safe_dump(study))
-    words = [sys.executable, "-m", "robotrial", "real", folder / "study.yaml", "--port", "0"]
+    words = [*ROBOTRIAL, "real", folder / "study.yaml", "--port", "0"]
     with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=-1, text=True) as command:
-        try:
-            link = re.search(r"http://\S+", command.stderr.readline())[0]
-            with httpx.Client(base_url=link, trust_env=False, timeout=30) as client:
-                spans = operate(client)
-        finally:
-            command.send_signal(signal.SIGINT)
-            command.communicate()
+        with (
+            visiting(command) as link,
+            httpx.Client(base_url=link, trust_env=False, timeout=30) as client,
+        ):
+            spans = operate(client)
+        command.communicate()
     sent, held = np.array(json.loads(wire.read_text())).T
     gaps = np.concatenate([np.diff(sent[(began < sent) & (sent < end)]) for began, end in spans])
     error = 1000 * np.abs(gaps - 1 / HZ)

@@ -8,11 +8,10 @@ pairs, and averaged over seeded patterns. Exits with 1 if a target is missed.
 from __future__ import annotations
 
 import argparse
-import os
-from pathlib import Path
 
 import numpy as np
 import polars as pl
+from harness import DATA
 
 from robotrial import stats
 
@@ -23,8 +22,7 @@ BATCHES = 5
 
 def step_grid() -> pl.DataFrame:
     """STEP's mean trials and power at the budget, by the two rates and their correlation."""
-    default = Path(__file__).resolve().parents[2] / "shared" / "data"
-    path = Path(os.environ.get("ROBOTRIAL_TEST_DATA", default)) / "reference" / "step_trials.csv"
+    path = DATA / "reference" / "step_trials.csv"
     if not path.is_file():
         raise SystemExit(f"No reference figures at {path}; set ROBOTRIAL_TEST_DATA.")
     return pl.read_csv(path).filter(pl.col("budget") == BUDGET)

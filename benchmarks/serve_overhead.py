@@ -5,20 +5,19 @@ Exits with 1 if the median is over the budget.
 """
 
 import argparse
-import re
 import subprocess
 import sys
 from contextlib import closing
 from time import perf_counter
 
 import numpy as np
+from harness import ROBOTRIAL, visiting
 
 from robotrial.core.policy import Observation
 from robotrial.policies.remote import connect
 
 BUDGET_MS = 2.0
 WARMUP_CALLS = 100
-SERVE = "import sys; from robotrial.api.serve import serve; serve(sys.argv[1], port=0)"
 
 
 def still(observation):
@@ -41,17 +40,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--calls", type=int, default=3000)
     calls = parser.parse_args().calls
-    command = [sys.executable, "-c", SERVE, f"{__file__}:still"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            first_line = server.stderr.readline()
-            if not (url := re.search(r"robotrial://\S+", first_line)):
-                sys.exit(first_line + server.stderr.read())
-            with closing(connect(url[0], {})) as client:
-                client.reset(0)
-                served = time_calls(client.act, calls)
-        finally:
-            server.terminate()
+    command = [*ROBOTRIAL, "serve", f"{__file__}:still", "--port", "0"]
+    with (
+        subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server,
+        visiting(server) as link,
+        closing(connect(link, {})) as client,
+    ):
+        client.reset(0)
+        served = time_calls(client.act, calls)
     p50, p95, p99 = served - time_calls(still, calls)
     print(f"serve adds {p50:.2f} ms (P50), {p95:.2f} ms (P95), {p99:.2f} ms (P99); {calls} calls")
     return int(p50 > BUDGET_MS)
