@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from robotrial.core.checks import Track
-from robotrial.core.dataset import Episode
+from robotrial.core.dataset import ENVIRONMENT_STATE, Episode
 from robotrial.core.environment import Benchmark, Scene, Start, Step, Task
 from robotrial.core.errors import InputError, PolicyFault
 from robotrial.core.spec import Array, Image, Layout, Part, Spec
@@ -25,7 +25,6 @@ _ACTION = Layout(2, (_TARGET,), (0.0, 0.0), (512.0, 512.0))
 _ROBOT = (Part("agent_position", 2, unit="px"),)
 _OBJECTS = (Part("block_position", 2, unit="px"), Part("block_angle", unit="rad"))
 _FILM_SIZE = 256
-_BLOCK_COLUMN = "observation.environment_state"
 _TRACKED = ("agent x", "agent y", "block x", "block y")
 
 
@@ -120,7 +119,7 @@ class PushT:
 
 def _recorded(episode: Episode) -> Array:
     """The agent and, where it was recorded, the block. Nothing that the agent meets deflects it."""
-    state, block = episode.state, episode.columns.get(_BLOCK_COLUMN)
+    state, block = episode.state, episode.columns.get(ENVIRONMENT_STATE)
     if state is None or state.shape[1] not in (2, 5):
         raise InputError(
             "PushT needs a state of agent x and y, and then perhaps block x, y, angle."

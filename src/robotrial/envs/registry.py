@@ -35,6 +35,8 @@ def open_benchmark(source: str | object, args: Mapping[str, Any]) -> Benchmark:
         return _open_built_in(name, variant or None, args)
     if name == "lerobot":
         raise InputError(f"{source} is a real arm, which only `robotrial real` may move.")
+    if name.endswith(".py"):  # no plug-in's name, and looking for those reads every package
+        return user_benchmark(load_object(source), args)
     plugins = entry_points(group=ENTRY_POINTS)
     if name in plugins.names:
         return _open(plugins[name].load(), name, variant or None, args)

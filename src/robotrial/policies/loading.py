@@ -83,11 +83,13 @@ def _open(entry: PolicyEntry, benchmark: Benchmark | None, spec: Spec | None) ->
         from robotrial.policies.lerobot import load
 
         return load(rest, entry.args, spec)
+    if kind.endswith(".py"):  # no plug-in's name, and looking for those reads every package
+        return _instantiate(load_object(entry.policy), entry)
     plugins = entry_points(group="robotrial.policies")
     if kind in plugins.names:
         factory = plugins[kind].load()
         return call_with(functools.partial(factory, rest), entry.args, entry.name)
-    if not colon and not kind.endswith(".py"):
+    if not colon:
         raise unknown("policy", entry.policy, (*_FORMS, *sorted(plugins.names)))
     return _instantiate(load_object(entry.policy), entry)
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import signal
 import subprocess
-import sys
 import tempfile
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -16,7 +15,7 @@ from typing import IO, Any
 
 from robotrial.core.errors import PolicyFault, RigFault, RobotrialError
 from robotrial.core.inference import Answer, Request
-from robotrial.rollout.process import boot_arguments
+from robotrial.rollout.process import start_python
 
 _MOST_OUTPUT_BYTES = 1 << 20
 
@@ -39,18 +38,11 @@ class PolicyProcess:
         self._output = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         limits = {f"{library}_NUM_THREADS": str(threads) for library in ("OMP", "MKL", "OPENBLAS")}
         with theirs:
-            self._child = subprocess.Popen(
-                [
-                    sys.executable,
-                    "-u",
-                    *boot_arguments("robotrial.real.policy_host", theirs.fileno()),
-                ],
-                env=os.environ | limits,
-                pass_fds=[theirs.fileno()],
-                stdin=subprocess.DEVNULL,
-                stdout=self._output,
-                stderr=self._output,
-                start_new_session=True,
+            self._child = start_python(
+                "robotrial.real.policy_host",
+                [theirs.fileno()],
+                limits | {"PYTHONUNBUFFERED": "1"},
+                self._output.fileno(),
             )
         self._line = ThreadPoolExecutor(1, "policy")
         self._pending: Future[Answer] | None = None

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import pickle
 import signal
-import subprocess
 import sys
 import threading
 from collections.abc import Callable, Mapping
@@ -16,7 +15,7 @@ import cloudpickle
 
 from robotrial.core.errors import InputError, RobotrialError
 from robotrial.physics.opengl import choose_backend
-from robotrial.rollout.process import boot_arguments
+from robotrial.rollout.process import start_python
 
 T = TypeVar("T")
 
@@ -32,14 +31,7 @@ def call_apart(what: str, call: Callable[[], T], environment: Mapping[str, str])
         ) from None
     ours, theirs = Pipe()
     with theirs:
-        child = subprocess.Popen(
-            [sys.executable, *boot_arguments("robotrial.rollout.apart", theirs.fileno())],
-            env={**os.environ, **environment},
-            pass_fds=[theirs.fileno()],
-            stdin=subprocess.DEVNULL,
-            stdout=2,  # whatever a policy prints must stay out of --json
-            start_new_session=True,  # Ctrl-C reaches it through the pipe
-        )
+        child = start_python(__name__, [theirs.fileno()], environment)
     try:
         with ours:
             ours.send_bytes(briefing)

@@ -23,7 +23,7 @@ from robotrial.rollout.player import Player, stamp_of
 from robotrial.rollout.process import Process
 from robotrial.rollout.terms import file_facts
 from robotrial.rollout.vetting import Vetting, check_spec, vet
-from robotrial.transforms import Mapping, build_mapping, default_preset
+from robotrial.transforms import Mapping, build_mapping, with_default_preset
 
 T = TypeVar("T")
 
@@ -58,9 +58,7 @@ class _Audition:
         self, study: Study, crew: Crew, spec: Spec, entry: PolicyEntry, scored: bool
     ) -> None:
         self._scored = scored
-        if entry.mapping is None and isinstance(study.env, str) and not entry.live:
-            preset = default_preset(study.env, entry.policy)
-            entry = entry.model_copy(update={"mapping": (preset,) if preset else ()})
+        entry = with_default_preset(entry, study.env)
         self._source = entry.policy
         entry = carried_entry(entry) if crew.cluster else entry
         self._study, self._crew, self._spec, self._entry = study, crew, spec, entry

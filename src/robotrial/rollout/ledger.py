@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import math
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping
@@ -14,6 +13,7 @@ import polars as pl
 
 from robotrial.core.errors import RunStopped
 from robotrial.core.events import Event, Noted, RigFaulted, StoppedEarly, Verdict
+from robotrial.core.pictures import to_png
 from robotrial.core.records import Finding, PolicyRecord
 from robotrial.core.spec import Image
 from robotrial.core.trial import Trial
@@ -199,8 +199,4 @@ class Ledger:
         for camera, image in images.items():
             file = self._records[policy].first_frames.get(camera)
             if file and not (self._writer.folder / file).exists():
-                import PIL.Image
-
-                png = io.BytesIO()
-                PIL.Image.fromarray(image).save(png, "PNG")
-                self._writer.put(file, png.getvalue())
+                self._writer.put(file, to_png(image))

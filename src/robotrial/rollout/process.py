@@ -34,21 +34,18 @@ _BOOT = (
 )
 
 
-def boot_arguments(module: str, *descriptors: int) -> list[str]:
-    """For a new Python that imports as this one does, and calls the module's `main`."""
-    path = json.dumps([*map(str, sys.path), str(Path.cwd())])
-    return ["-c", _BOOT.format(module=module), path, *map(str, descriptors)]
-
-
 def start_python(
-    module: str, descriptors: Sequence[int], environment: Mapping[str, str]
+    module: str, descriptors: Sequence[int], environment: Mapping[str, str], output: int = 2
 ) -> subprocess.Popen[bytes]:
+    """A new Python that imports as this one does, and calls the module's `main`."""
+    path = json.dumps([*map(str, sys.path), str(Path.cwd())])
     return subprocess.Popen(
-        [sys.executable, *boot_arguments(module, *descriptors)],
+        [sys.executable, "-c", _BOOT.format(module=module), path, *map(str, descriptors)],
         env={**os.environ, **environment},
         pass_fds=descriptors,
         stdin=subprocess.DEVNULL,
-        stdout=2,  # whatever a policy prints must stay out of --json
+        stdout=output,  # whatever a policy prints must stay out of --json
+        stderr=output,
         start_new_session=True,  # Ctrl-C is ours to handle, and must not fail a trial
     )
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import statistics
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
@@ -141,7 +142,7 @@ def vet(
         stateless=stateless,
         chunk_steps=max((len(np.asarray(each.actions)) for each in prober.answers), default=None),
         warmup_ms=tuple(round(each.latency_ms, 3) for each in prober.answers if each.warmup),
-        warm_latency_ms=float(np.median(warm or [0.0])),
+        warm_latency_ms=statistics.median(warm or [0.0]),
         findings=(*findings, *_set_up_warnings(entry, model)),
         precaution=precaution,
         computes=prober.busiest > _BUSY_SHARE,
