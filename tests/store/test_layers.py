@@ -14,9 +14,10 @@ DATA = DatasetRecord(name="demos", format="lerobot", revision="1", episodes=2)
 FAULT = Finding(code="planted", severity="error", message="<b>A fault.</b>")
 
 
-def checked(subject, *findings, **files):
+def checked(subject, *findings, revision=None, **files):
     check = Check(name="shapes", outcome="error" if findings else "pass", evidence="seen")
-    result = CheckResult(subject=subject, dataset=DATA, checks=(check,), findings=findings)
+    data = DATA.model_copy(update={"name": subject, "revision": revision or subject})
+    result = CheckResult(subject=subject, dataset=data, checks=(check,), findings=findings)
     return Measured(result, {"rows": pl.DataFrame({"a": [1]})}, files)
 
 
@@ -30,6 +31,11 @@ def test_the_newest_result_of_a_subject_counts_and_the_older_stay(tmp_path):
     ]
     assert "planted" in (tmp_path / "checks/0/result.json").read_text()
     assert pl.read_parquet(found[0].folder / "rows.parquet")["a"].to_list() == [1]
+
+
+def test_the_same_data_under_another_path_is_checked_only_once(tmp_path):
+    put_results(tmp_path, [checked("a", FAULT), checked("b"), checked("../a", revision="a")])
+    assert [result.subject for result in read_results(tmp_path)] == ["../a", "b"]
 
 
 def test_results_without_trials_make_a_report_and_an_error_fails_the_command(tmp_path):

@@ -46,8 +46,16 @@ def read_results(folder: Path) -> list[LayerResult]:
                 raise InputError(
                     f"{file} is damaged, or from a newer robotrial. Remove its folder, or upgrade."
                 ) from None
-            newest[kind.kind, result.subject] = result.model_copy(update={"folder": file.parent})
+            newest[_key(result, newest)] = result.model_copy(update={"folder": file.parent})
     return list(newest.values())
+
+
+def _key(result: LayerResult, newest: dict[tuple[str, str], LayerResult]) -> tuple[str, str]:
+    """Checks of the same data replace each other, under whichever path it was named."""
+    same = (
+        k for k, old in newest.items() if isinstance(result, CheckResult) and result.replaces(old)
+    )
+    return next(same, (result.kind, result.subject))
 
 
 def _result_files(folder: Path, kind: type[LayerResult]) -> Iterator[Path]:
