@@ -18,6 +18,9 @@ from robotrial.core.words import counted
 
 _STATUS_RANK = {"scored": 0, "unscored": 1, "pending": 2, "skipped": 3}
 
+_MOST_CHUNKS = 16
+"""Joining the sources' columns costs a copy, but rows are slow to pick from many pieces."""
+
 
 @dataclass(frozen=True)
 class Entrant:
@@ -59,7 +62,7 @@ def merge(sources: Sequence[Evidence], baseline: str | None) -> Merged:
     entrants, names = _name_policies(sources, labels)
     trials = pl.concat(
         [_renamed(source, index, names[index]) for index, source in enumerate(sources)],
-        rechunk=False,
+        rechunk=len(sources) > _MOST_CHUNKS,
     ).with_columns(row=pl.int_range(pl.len(), dtype=pl.Int64))
     starts = identify_starts(trials, sources)
     findings: list[Finding] = []

@@ -124,4 +124,4 @@ def _with_latest(table: pl.DataFrame, events: pl.DataFrame, key: list[str]) -> p
     last = events[key].lazy().with_row_index("line").group_by(key).agg(pl.col("line").max())
     found = table[key].lazy().join(last, on=key, how="left", maintain_order="left")
     lines = found.collect()["line"]
-    return table.hstack([events[name].gather(lines) for name in events.columns if name not in key])
+    return table.hstack([events[name][lines] for name in events.columns if name not in key])

@@ -32,7 +32,7 @@ def encode_steps(trial: int, steps: Steps) -> bytes:
         *(_vectors(name, getattr(steps, name)) for name in _VECTORS),
         *(pl.Series(name, getattr(steps, name)) for name in _STEP_SCALARS),
         _incidents(steps),
-        *(column if len(column) == count else column.gather(rows) for column in call_columns),
+        *(column if len(column) == count else column[rows] for column in call_columns),
     ]
     buffer = io.BytesIO()
     pl.DataFrame(columns).write_parquet(buffer, compression="lz4", statistics=False)
