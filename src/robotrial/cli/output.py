@@ -35,6 +35,7 @@ def finish(
     as_json: bool,
     markdown: Path | None = None,
     written: Mapping[str, Path | None] | None = None,
+    brief: bool = False,
 ) -> None:
     """`written` names what else was made, to be listed below the report."""
     if as_json:
@@ -44,7 +45,7 @@ def finish(
 
         from robotrial.report.terminal import print_summary
 
-        print_summary(summary, Console())
+        print_summary(summary, Console(), brief=brief)
         for name, path in (written or {}).items():
             if path is not None:
                 print(f"{name}: {path}")
