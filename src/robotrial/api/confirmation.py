@@ -97,8 +97,10 @@ def conclude(run: Evidence, earlier: Sequence[Evidence], chosen: Pick) -> Confir
     score = _score(chosen.step, fresh, summary)
     left_out = len(selection.nominal(run)) - score.trials
     sentence = selection.confirmation_sentence(score, chosen, chosen.among, left_out)
+    # The folder's own report still counts what was left out here, so its reader must be told.
+    said = Finding(code="confirmed", severity="warning" if left_out else "note", message=sentence)
     for each in (run, *(each for each in earlier if each.folder == chosen.folder)):
-        note_once(each, Finding(code="confirmed", severity="note", message=sentence))
+        note_once(each, said)
     metrics = flat_metrics(summary, "confirmed") | {
         "confirmed/step": float(chosen.step),
         "confirmed/optimistic_selection_rate": chosen.rate,

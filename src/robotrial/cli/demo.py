@@ -18,4 +18,4 @@ def demo(
 
     summary = robotrial.demo(out)
     study = summary.report and summary.report.with_name(STUDY)
-    finish(summary, as_json, written={"Its study, to read and change": study})
+    finish(summary, as_json, written={"Its study, to read and change": study}, brief=True)
