@@ -19,6 +19,7 @@ KEPT = Recipe(
     seed=4, study=Path("my run/study.yaml"), setup=Path("my run/setup.yaml"), has_env=True
 )
 CLOSE, CLEAR = pairs(20, 4, 10, 16), pairs(20, 1, 20, 9)
+PICKING = Finding(code="selection_starts", severity="note", message="")
 WORLD_MODEL = Finding(code="world_model", severity="note", message="")
 
 
@@ -56,6 +57,7 @@ CRASHED = {"end_reason": "policy_error"}
         ([kept({"a": outcomes(0, 30)})], [checked("a")], "watch"),
         ([kept({"a": outcomes(0, 2)})], [], "narrow"),
         ([kept(CLOSE)], [], "decide"),
+        ([kept(CLOSE, findings=(PICKING,))], [], "confirm"),
         ([kept(pairs(500, 20, 21, 400))], [], "axes"),
         ([kept(CLOSE, protocol=stored(50))], [], "axes"),
         ([kept(CLEAR)], [], "axes"),
@@ -98,6 +100,18 @@ def test_an_undecided_comparison_is_never_extended_but_run_on_fresh_starts():
 def test_stored_starts_are_only_fresh_beyond_those_that_were_used():
     step = overview([kept(CLOSE, protocol=stored(1000))]).next
     assert step.command.endswith("--seed 5 --first-start 50")
+    assert (
+        "more than this benchmark has left" in overview([kept(CLOSE, protocol=stored(60))]).sure[1]
+    )
+
+
+def test_the_new_study_keeps_the_baseline_that_the_report_was_given():
+    assert overview([kept(CLOSE)], baseline="b").next.command.endswith("--baseline b")
+
+
+def test_no_robot_time_is_spent_on_a_policy_that_fails_in_simulation():
+    step = overview([kept(pairs(0, 0, 45, 5), recipe=FOR_ROBOT)]).next
+    assert (step.sentence.startswith("Try b on the robot."), step.trials) == (True, 39)
 
 
 def test_the_suggested_size_decides_about_four_times_in_five():
@@ -132,10 +146,10 @@ def test_the_limits_follow_the_layers_that_are_here():
 
     assert "closed loop" in limits([], [offline("a", 1)])
     assert "is capable" in limits([], [checked()])
-    assert "layer 4 is missing" in limits([kept(CLEAR)])
+    assert "no real trials here (layer 4)" in limits([kept(CLEAR)])
     assert "layer 1" in limits([kept(CLEAR)])
     assert "layer 1" not in limits([kept(CLEAR)], [checked("a")])
-    assert "`robotrial real mine.yaml` adds it" in limits([kept(CLEAR, recipe=FOR_ROBOT)])
+    assert "To add it: robotrial real mine.yaml" in limits([kept(CLEAR, recipe=FOR_ROBOT)])
     assert "did not meet" in limits([kept(CLEAR), sheet(CLEAR, layer="real")])
     assert "--real" in limits([sheet(CLEAR)])
 

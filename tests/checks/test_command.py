@@ -132,7 +132,6 @@ def test_the_robot_of_a_real_study_is_never_opened(data, tmp_path):
     assert "policy_copies_state" in alarms(summary)
     summary = robotrial.run(study, out=tmp_path / "run", despite_checks=True, **keys)
     assert [layer.number for layer in summary.layers if layer.present] == [1, 2]
-    assert summary.overview.next.kind in ("fix", "robot")
     assert not opened
 
 

@@ -40,10 +40,15 @@ def with_layers(
             "world": tuple(each for each in measured if isinstance(each, WorldResult)),
             "agreement": agreements(offline, tried),
             "training": training,
-            "findings": tuple(sorted(findings, key=lambda f: _SEVERITIES.index(f.severity))),
+            "findings": tuple(sorted(findings, key=_urgency)),
         }
     )
     return joined.model_copy(update={"layers": _layers(joined)})
+
+
+def _urgency(finding: Finding) -> tuple[int, bool]:
+    """What may take the credit matters less than whether a figure is right."""
+    return _SEVERITIES.index(finding.severity), finding.code == "several_factors"
 
 
 def _unstable(runs: Sequence[Training]) -> Iterator[Finding]:

@@ -16,6 +16,7 @@ ExperimentKind = Literal[
     "unblind",
     "check",
     "watch",
+    "confirm",
     "same_protocol",
     "decide_gate",
     "decide",

@@ -39,18 +39,19 @@ _STYLES = {
 }
 
 
-def print_summary(summary: Summary, console: Console) -> None:
-    """Print the tables, and then what should be read last: findings, gates and the overview."""
-    topics = sections(summary)
+def print_summary(summary: Summary, console: Console, *, brief: bool = False) -> None:
+    """Print the tables, and then what should be read last: findings, gates and the overview.
+
+    `brief` keeps only the success rates and the overview, and leaves the rest to the page.
+    """
+    topics = [] if brief else sections(summary)
     incomplete, summary = wording.incompleteness(summary), without_sweeps(summary)
-    for table in (
-        *_tables(summary, brief=bool(topics)),
-        *(table for topic in topics for table in topic.tables()),
-    ):
+    tables = [results.rates(summary)] if brief else list(_tables(summary, crowded=bool(topics)))
+    for table in (*tables, *(table for topic in topics for table in topic.tables())):
         for part in _fitted(table.head(_MOST_ROWS), console.width) if table else ():
             if part:
                 console.print(_grid(part), "")
-    for block in _conclusions(summary, topics, incomplete):
+    for block in () if brief else _conclusions(summary, topics, incomplete):
         console.print(block, "")
     _print_first_screen(summary, console)
     if summary.report:
@@ -95,11 +96,11 @@ def _line(line: Line) -> Text:
     return Text.assemble((label, f"bold {_STYLES.get(line.tone, '')}"), _text(line.text))
 
 
-def _tables(summary: Summary, brief: bool) -> Iterator[Table]:
-    """`brief` leaves the details of the trials to the page, where there is more to show."""
+def _tables(summary: Summary, crowded: bool) -> Iterator[Table]:
+    """`crowded` leaves the details of the trials to the page, where there is more to show."""
     yield results.rates(summary)
     yield results.unscored(summary)
-    if not brief:
+    if not crowded:
         for group in list(results.by_condition(summary).values())[:1]:
             yield results.tasks(group)
             yield results.failures(group)

@@ -11,7 +11,7 @@ from robotrial.analysis.settings import comparable_errors
 from robotrial.analysis.wording import change, count, listing, score, three_digits, under
 from robotrial.core.offline import OfflineResult
 from robotrial.core.overview import Claim, Tone
-from robotrial.core.probes import CAUSAL_WORDS, WorldResult
+from robotrial.core.probes import CausalVerdict, WorldResult
 from robotrial.core.summary import Comparison, Summary
 
 _MOST_NAMED = 3
@@ -20,6 +20,14 @@ _RELATIONS = {
     "worse": "Worse than",
     "undecided": "Undecided against",
     "not_comparable": "Not comparable with",
+}
+_USES: dict[CausalVerdict, str] = {
+    "uses_future": "acts from the future that it imagines",
+    "sensitive": "reacts to its imagined future, but is not shown to follow it",
+    "no_effect": "acts the same whatever future it is given",
+    "no_path": "does not act from its imagined future, by design",
+    "undecided": "may or may not use its imagined future",
+    "not_supported": "offers no way to test whether it uses its imagined future",
 }
 
 
@@ -33,7 +41,9 @@ def claims(dossier: Dossier) -> Iterator[Claim]:
         own = {entry.result.policy for entry in group.entries}
         if techniques := [each.sentence for each in summary.techniques if each.baseline[0] in own]:
             yield Claim(topic=group.topic, sentence=_first(techniques, 1))
-    if swept := [sweep.sentences[0] for sweep in summary.axes if sweep.sentences]:
+    sweeps = sorted(summary.axes, key=lambda sweep: -(sweep.nominal_rate or 0))
+    sweeps = [each for each in sweeps if each.nominal_rate] or sweeps  # 0% has nothing to lose
+    if swept := [sweep.sentences[0] for sweep in sweeps if sweep.sentences]:
         yield Claim(topic="axes", sentence=_first(swept))
     if summary.world:
         yield Claim(topic="world", sentence=_first([_of_world(each) for each in summary.world]))
@@ -96,7 +106,7 @@ def _field(group: Group, baseline: str) -> str:
     """A highest rate is only claimed among policies that ran under the same rules."""
     apart = {each.candidate for each in group.comparisons if each.verdict == "not_comparable"}
     rivals = [each for each in group.scored if each.result.policy not in apart]
-    tied = [each for each in rivals if each.rate == rivals[0].rate]
+    tied = [each for each in rivals if count(each.result) == count(rivals[0].result)]
     names = listing((each.name for each in tied), _MOST_NAMED)
     top = score(tied[0].result)
     parts = [f"{names} {'has' if len(tied) == 1 else 'share'} the highest rate, {top}."]
@@ -124,8 +134,8 @@ def _of_errors(results: Sequence[OfflineResult]) -> str:
 
 def _of_world(result: WorldResult) -> str:
     headline = result.quality.pooled(result.quality.headline)
-    use = f"causal use: {CAUSAL_WORDS[result.causal.verdict]}"
+    use = f"{result.policy} {_USES[result.causal.verdict]}."
     if not (headline and headline.gain and headline.gain.interval):
-        return f"{result.policy}, {use}."
+        return use
     beats = "beats" if headline.beats_copying else "is not shown to beat"
-    return f"What {result.policy} imagines {beats} copying the present; {use}."
+    return f"{use} What it imagines {beats} a copy of the present."

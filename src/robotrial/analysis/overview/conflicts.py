@@ -19,6 +19,8 @@ from robotrial.core.words import counted
 
 _PLACES = {"simulation": (3, "in simulation"), "real": (4, "on the robot")}
 _z = NormalDist().inv_cdf
+_FEWEST_TRIALS = 10
+"""For a claim that rests on intervals alone, which are too narrow for a handful of trials."""
 _GOOD_SKILL = 0.5
 _FAILING, _WORKING = 0.2, 0.5
 
@@ -88,7 +90,7 @@ def _fit_against_success(
     fails, works = [], []
     for offline, result in both:
         skill = offline.figures.get("skill")
-        if not (skill and skill.interval and result.interval):
+        if not (skill and skill.interval and result.interval) or result.trials < _FEWEST_TRIALS:
             continue
         if skill.interval[0] > _GOOD_SKILL and result.interval[1] < _FAILING:
             fails.append((offline.policy, skill.value, result))
@@ -139,7 +141,9 @@ def _rankings(dossier: Dossier, both: Sequence[tuple[str, Result, Result]]) -> I
             continue
         if kept.verdict == "worse":
             reversals.append((first, second, lead, kept))
-        elif _above(lead.difference_interval, kept.difference_interval, looks):
+        elif min(real_0.trials, real_1.trials) >= _FEWEST_TRIALS and _above(
+            lead.difference_interval, kept.difference_interval, looks
+        ):
             shrunk.append((first, second, lead, kept))
     if not (found := reversals or shrunk):
         return
@@ -167,6 +171,7 @@ def _rates(both: Sequence[tuple[str, Result, Result]]) -> Iterator[Conflict]:
     found = [
         (name, simulated, real)
         for name, simulated, real in both
+        if min(simulated.trials, real.trials) >= _FEWEST_TRIALS
         if _above(simulated.interval, real.interval, len(both))
         or _above(real.interval, simulated.interval, len(both))
     ]

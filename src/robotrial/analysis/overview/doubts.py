@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from robotrial.analysis.overview.commands import shell
+from robotrial.analysis.overview.commands import Rerun, shell
 from robotrial.analysis.overview.dossier import Dossier, Group
+from robotrial.analysis.overview.sizes import for_verdict
 from robotrial.analysis.settings import comparable_errors
 from robotrial.analysis.wording import listing, p_value, points
 from robotrial.core.summary import Comparison, Summary
-from robotrial.core.trial import NOMINAL
 from robotrial.core.words import counted
+from robotrial.core.world import MODE_AXES
 
+_MOST_NAMED = 4
 _PLACES = {
     "real": "On the robot",
     "simulation": "In simulation",
@@ -35,17 +37,22 @@ def how_sure(dossier: Dossier) -> Iterator[str]:
             f"No outcome yet for {counted(missing, 'planned trial')}: rates leave them out, and "
             "verdicts hold however they end."
         )
+    picks = {finding.code: finding.message for finding in summary.findings}
+    picked = picks.get("confirmed") or picks.get("selection_starts")
     for group in dossier.groups:
-        if text := _of_trials(group):
+        if text := _of_trials(group, warn_of_luck=not picked):
             placed = len(dossier.groups) > 1
             yield f"{_PLACES[group.topic]}, {text}" if placed else text[0].upper() + text[1:]
+        yield from _out_of_starts(dossier, group)
+    if picked:
+        yield picked
     if not dossier.groups:
         yield from _of_recordings(summary)
     if warnings := severities.count("warning"):
         yield f"Mind the {counted(warnings, 'warning') if warnings > 1 else 'warning'} too."
 
 
-def _of_trials(group: Group) -> str | None:
+def _of_trials(group: Group, warn_of_luck: bool) -> str | None:
     if not (scored := group.scored):
         return None
     if group.blind:
@@ -59,8 +66,17 @@ def _of_trials(group: Group) -> str | None:
     gap = f"the gap between {candidate} and {baseline}" if many else "the gap"
     allowing = f", allowing for {len(group.comparisons)} comparisons" * many
     test = f"(p {_equals(contest.p_value)}, {_DESIGNS[contest.design]}{allowing})"
-    flattered = " The best of several is flattered by luck." * many
+    flattered = " The highest of several rates tends to be too high." * (many and warn_of_luck)
     return f"{gap} {_strength(contest, test)}{flattered}"
+
+
+def _out_of_starts(dossier: Dossier, group: Group) -> Iterator[str]:
+    contest = group.contest
+    if contest and contest.verdict == "undecided":
+        rerun = Rerun(group.entry(contest.candidate).source, dossier.evidence)
+        size = for_verdict(group, contest) if rerun.stored_starts else None
+        if size and not rerun.has_fresh(size[1]):
+            yield f"Deciding it takes {size[1]:,} fresh starts, more than this benchmark has left."
 
 
 def _equals(p: float | None) -> str:
@@ -97,7 +113,8 @@ def _of_recordings(summary: Summary) -> Iterator[str]:
         if mine is None:
             yield f"{basis}, and have no interval."
         elif near:
-            yield f"{basis}. The interval of {lowest.policy} overlaps that of {listing(near, 3)}."
+            others_met = listing(near, _MOST_NAMED)
+            yield f"{basis}. The interval of {lowest.policy} overlaps that of {others_met}."
         else:
             yield f"{basis}." + f" No other interval meets that of {lowest.policy}." * bool(others)
     if summary.checks and not summary.offline:
@@ -111,8 +128,8 @@ def cannot_prove(dossier: Dossier) -> Iterator[str]:
         yield f"Anything about conditions that the robot did not meet{_tested(dossier)}."
     elif "simulation" in topics:
         yield (
-            "That it works on a robot: simulation has no real vision or contact, and layer 4 is "
-            f"missing.{_adding_the_robot(dossier)}"
+            "That it works on a robot: simulation has no real vision or contact, and there are "
+            f"no real trials here (layer 4).{_adding_the_robot(dossier)}"
         )
     elif "trials" in topics:
         yield (
@@ -128,14 +145,15 @@ def cannot_prove(dossier: Dossier) -> Iterator[str]:
         )
     else:
         yield "That a policy is capable: checks only find faults, and layers 2 to 4 are missing."
-    if "simulation" in topics and "real" not in topics and not _conditions(summary):
-        yield "That it generalises: nothing was varied but the start."
+    if "simulation" in topics and "real" not in topics:
+        axes = (each.axis for each in summary.effects if each.axis not in MODE_AXES)
+        varied = listing(dict.fromkeys(axes), _MOST_NAMED)
+        if varied:
+            yield f"That it withstands any change but those that were tried: {varied}."
+        else:
+            yield "That it generalises: nothing was varied but the start."
     if not summary.checks and topics != {"rehearsal"}:
         yield "That policies are fed as in training: the pipeline was not checked (layer 1)."
-
-
-def _conditions(summary: Summary) -> set[str]:
-    return {result.condition for result in summary.results} - {NOMINAL.name}
 
 
 def _tested(dossier: Dossier) -> str:
@@ -147,4 +165,4 @@ def _tested(dossier: Dossier) -> str:
 
 def _adding_the_robot(dossier: Dossier) -> str:
     recipe = dossier.robot_study
-    return f" `{shell('real', recipe.robot)}` adds it." if recipe else ""
+    return f" To add it: {shell('real', recipe.robot)}" if recipe else ""

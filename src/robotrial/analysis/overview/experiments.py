@@ -25,6 +25,7 @@ def next_experiment(dossier: Dossier, conflicts: Sequence[Conflict]) -> Experime
             mending.finish(dossier),
             mending.fix_crashes(dossier),
             mending.explain_failure(dossier),
+            settling.confirm(dossier),
             settling.same_protocol(dossier),
             settling.decide_gate(dossier),
             settling.decide(dossier),

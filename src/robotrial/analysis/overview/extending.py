@@ -32,8 +32,8 @@ def first_trials(dossier: Dossier) -> Iterator[Experiment]:
     study = (recipe.setup,) if recipe else ("--policy", "POLICY")
     env = () if recipe and recipe.has_env else ("--env", "ENV")
     text = (
-        "Run in closed loop, which alone shows whether a policy does the task. This size gives "
-        f"each rate to ±{points(sizes.FIRST_LOOK / 2)}."
+        "Run in closed loop, which alone shows whether a policy does the task. The size below "
+        f"gives each rate to ±{points(sizes.FIRST_LOOK / 2)}."
     )
     command = shell("run", *study, *env, "--trials", each)
     step = proposal("closed_loop", text, command, each, len(policies))
@@ -59,9 +59,9 @@ def axes(dossier: Dossier) -> Iterator[Experiment]:
     per_task = rerun.per_task(sizes.for_halving(best.rate))
     capped = min(per_task, rerun.stored_starts or per_task)
     text = f"Find what {best.name} depends on, by changing one thing at a time."
-    text += " This size finds an axis that halves its success." * (capped == per_task)
+    text += " The size below finds an axis that halves its success." * (capped == per_task)
     command = rerun.command("run", "--axis", "all", "--trials", capped)
-    text += "" if command else ' Call `run` as before, with axes="all".'
+    text += "" if command else ' Call robotrial.run as before, with axes="all".'
     yield _by_condition(proposal("axes", text, command), capped * rerun.tasks, "level of an axis")
 
 
@@ -77,10 +77,8 @@ def robot(dossier: Dossier) -> Iterator[Experiment]:
         return
     each, policies, why = _on_the_robot(group if group and group.topic == "simulation" else None)
     study = recipe.robot if recipe else "STUDY.yaml"
-    text = (
-        f"{why} Set that size in the study{'' if recipe else ', with a `real` block'}; afterwards "
-        "`robotrial report` joins its folder with this one."
-    )
+    setting = "Set the trials in the study" if recipe else "Describe the robot in a study file"
+    text = f"{why} {setting}, and afterwards report its folder together with this one."
     yield proposal("robot", text, shell("real", study), each, policies)
 
 
@@ -90,17 +88,17 @@ def _on_the_robot(group: Group | None) -> tuple[int, int, str]:
     contest = group.contest if group else None
     if group and contest and contest.verdict in ("better", "worse"):
         pair = group.entry(contest.candidate), group.entry(contest.baseline)
-        if all(entry in able for entry in pair):
+        if all(not e.record.privileged and e.rate >= HOPELESS for e in pair):
             # Gaps tend to shrink on a robot, so the size is for the least that simulation allows.
             least = min(map(abs, contest.difference_interval or (0,)))
             gap = max(sizes.BY_HAND.least_gap, min(least, 0.5))
             why = (
-                f"Try {pair[0].name} against {pair[1].name} on the robot, blind. This size finds "
-                f"a gap of {points(round(gap, 2))} four times in five."
+                f"Try {pair[0].name} against {pair[1].name} on the robot, blind. The size below "
+                f"finds a gap of {points(round(gap, 2))} four times in five."
             )
             return sizes.for_gap(0.5 - round(gap, 2) / 2, round(gap, 2), 1), 2, why
     who, width = able[0].name if able else "a policy", sizes.BY_HAND.width
-    why = f"Try {who} on the robot. This size gives its rate to ±{points(width / 2)}."
+    why = f"Try {who} on the robot. The size below gives its rate to ±{points(width / 2)}."
     return stats.trials_for_width(0.5, width), 1, why
 
 
@@ -111,8 +109,8 @@ def new_conditions(dossier: Dossier) -> Iterator[Experiment]:
     each = sizes.for_gap(rate, -rate / 2, 1)
     text = (
         f"Try {scored[0].name if scored else 'the policy'} on the robot with one thing changed, "
-        "such as the light, under `real.conditions`. This size finds a change that halves "
-        "its success."
+        "such as the light, listed under real.conditions. The size below finds a change that "
+        "halves its success."
     )
     step = proposal("robot", text, shell("real", "STUDY.yaml"), each, 2)
     cost = f"{2 * each:,} trials, half of them with nothing changed"

@@ -113,7 +113,11 @@ def explain_failure(dossier: Dossier) -> Iterator[Experiment]:
 def check(dossier: Dossier, why: str = "") -> Iterator[Experiment]:
     if any(each.policy for each in dossier.summary.checks):
         return
-    setup = next((each.setup for each in dossier.recipes if each.setup), None)
-    study = (setup,) if setup else ("--policy", "POLICY")
+    study: tuple[object, ...] = ("--policy", "POLICY")
+    for source in dossier.evidence:
+        if source.recipe and source.recipe.setup and not source.recipe.shards:
+            # Into the run's own folder, so that its report gains the layer.
+            study = source.recipe.setup, "--out", source.folder
+            break
     text = f"{why}Check the policies against the demonstrations that they were trained on."
     yield proposal("check", text, shell("check", *study, "--dataset", "DATA"))

@@ -9,11 +9,25 @@ from robotrial.analysis.overview import sizes
 from robotrial.analysis.overview.commands import Rerun, proposal, shell
 from robotrial.analysis.overview.dossier import Dossier, Entry, Group
 from robotrial.analysis.wording import points
+from robotrial.core.evidence import Evidence
 from robotrial.core.overview import Experiment, ExperimentKind
 
 _MOST_FOR_A_GATE = 10_000
 _WIDE = 1.5
 """How many times the wanted width an interval must have to be worth a new study."""
+
+
+def confirm(dossier: Dossier) -> Iterator[Experiment]:
+    """A training loop holds the model, so only that loop can run it again."""
+    codes = {finding.code for finding in dossier.summary.findings}
+    group = dossier.group("simulation")
+    if "selection_starts" in codes and "confirmed" not in codes and group and group.scored:
+        width = sizes.SIMULATED.width
+        text = (
+            "Confirm the checkpoint that you pick on fresh starts, with Checkpoints.confirm. The "
+            f"size below gives the rate to publish to ±{points(width / 2)}."
+        )
+        yield proposal("confirm", text, None, stats.trials_for_width(0.5, width))
 
 
 def same_protocol(dossier: Dossier) -> Iterator[Experiment]:
@@ -23,7 +37,7 @@ def same_protocol(dossier: Dossier) -> Iterator[Experiment]:
             each = sizes.for_gap(group.entries[0].rate, gap, count - 1)
             text = (
                 "Put the policies in one study, so that they meet the same rules and starts. "
-                f"This size finds a gap of {points(gap)} four times in five."
+                f"The size below finds a gap of {points(gap)} four times in five."
             )
             verb = "real" if group.topic == "real" else "run"
             yield proposal("same_protocol", text, shell(verb, "STUDY.yaml"), each, count)
@@ -40,7 +54,9 @@ def decide_gate(dossier: Dossier) -> Iterator[Experiment]:
             needs = list(_gate_needs(dossier, group, entry))
             if needs and None not in needs and (each := max(filter(None, needs))):
                 aim = f"Decide the gate on {entry.name}"
-                why = "If the rates are as seen, this size decides it about four times in five."
+                why = (
+                    "If the rates are as seen, the size below decides it about four times in five."
+                )
                 if each <= _MOST_FOR_A_GATE:
                     yield from _afresh(
                         dossier, group, [entry], "decide_gate", aim, why, each, flags
@@ -64,7 +80,7 @@ def decide(dossier: Dossier) -> Iterator[Experiment]:
             gap, each = size
             pair = group.entry(contest.candidate), group.entry(contest.baseline)
             aim = f"Decide {pair[0].name} against {pair[1].name}"
-            why = f"This size finds a gap of {points(gap)} four times in five."
+            why = f"The size below finds a gap of {points(gap)} four times in five."
             yield from _afresh(dossier, group, pair, "decide", aim, why, each)
 
 
@@ -78,7 +94,7 @@ def narrow(dossier: Dossier) -> Iterator[Experiment]:
             # So few trials may be far from the truth, so plan for the hardest rate that they allow.
             each = stats.trials_for_width(min(max(0.5, low), high), width)
             aim = f"Measure {entry.name} more closely"
-            why = f"This size gives about ±{points(width / 2)}."
+            why = f"The size below gives about ±{points(width / 2)}."
             yield from _afresh(dossier, group, [entry], "narrow", aim, why, each)
 
 
@@ -105,6 +121,7 @@ def _afresh(
         return
     per_task, policies = rerun.per_task(each), max(rerun.policies, len(entries))
     size = f"{per_task:,} trials a task"
+    command: str | None
     if source.console:
         study = dossier.robot_study.robot if dossier.robot_study else "STUDY.yaml"
         how = f" Set {size} in the study first."
@@ -116,10 +133,19 @@ def _afresh(
         how, policies = " List both policies in one study file.", len(entries)
         command = shell("run", "STUDY.yaml", "--trials", per_task, *rerun.fresh_starts(), *gates)
     else:
-        flags = "--trials", per_task, *rerun.fresh_starts(), *gates
-        stored = rerun.command("run", *flags)
-        how = "" if stored else f" Call `run` as before, with {size} and another seed."
-        command = stored or ""
+        flags = "--trials", per_task, *rerun.fresh_starts(), *_baseline(group, source), *gates
+        command = rerun.command("run", *flags)
+        how = "" if command else f" Call robotrial.run as before, with {size} and another seed."
     honest = "; adding to trials already seen would raise false alarms" * (kind != "narrow")
     text = f"{aim} in a new study on fresh starts{honest}. {why}{how}"
-    yield proposal(kind, text, command or None, per_task * rerun.tasks, policies)
+    yield proposal(kind, text, command, per_task * rerun.tasks, policies)
+
+
+def _baseline(group: Group, source: Evidence) -> tuple[str, ...]:
+    """The flag for a baseline that the report was given, and the study was not."""
+    if not group.comparisons:
+        return ()
+    chosen = group.entry(group.comparisons[0].baseline)
+    usual = source.baseline or source.policies[0].name
+    named = chosen.source is source and chosen.record.name != usual
+    return ("--baseline", chosen.record.name) if named else ()

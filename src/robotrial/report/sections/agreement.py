@@ -35,7 +35,10 @@ def section(summary: Summary) -> Section | None:
     others = [e for e in summary.agreement if e not in headlines and e.verdict != "too_few"]
     others.sort(key=lambda each: -(each.spearman or 0))
     sentences += _best_of(others)
-    blocks: list[Block] = [*_tables(headlines), *_training_curves(summary.training)]
+    blocks: list[Block] = list(_tables(headlines))
+    if summary.results and all(each.verdict == "too_few" for each in headlines):
+        blocks = [Details("The figures, from too few policies", blocks)] if headlines else []
+    blocks += _training_curves(summary.training)
     blocks += [_scatter(each) for each in headlines if each.verdict != "too_few"][:_MOST_PLOTS]
     blocks.append(Details("Every other offline figure, the best first", list(_tables(others))))
     blocks.append(Details("Each policy's figures", list(_points(headlines + others))))

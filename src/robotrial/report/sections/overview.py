@@ -18,6 +18,7 @@ _TOPICS: dict[Topic, tuple[str, str]] = {
     "checks": ("Checks", "checks"),
 }
 """Each with its label, and the section that has the rest of it."""
+_LAYERS = ("data checks", "offline", "simulation", "real robot")
 _BLANKS = {
     "DATA": "the demonstrations",
     "ENV": "the simulator",
@@ -35,6 +36,8 @@ class Line:
     section: str = ""
     policies: tuple[str, ...] = ()
     """As in `Claim`."""
+    conflict: str = ""
+    """The kind of disagreement, if it is one."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,10 @@ def first_screen(summary: Summary) -> list[Part]:
     """Only the parts that have something to say."""
     if (overview := summary.overview) is None:
         return []
-    conflicts = tuple(Line(each.sentence, tone="warning") for each in overview.conflicts)
+    conflicts = tuple(
+        Line(each.sentence, tone="warning", policies=each.policies, conflict=each.kind)
+        for each in overview.conflicts
+    )
     found = tuple(
         Line(each.sentence, label, each.tone or "", section, each.policies)
         for each in overview.found
@@ -60,10 +66,19 @@ def first_screen(summary: Summary) -> list[Part]:
         Part("conflicts", "Disagreement", conflicts),
         Part("found", "Found", found),
         Part("sure", "How sure", sure),
+        Part("layers-here", "Layers", (Line(_layers(summary)),)),
         Part("limits", "Cannot prove", tuple(map(Line, overview.cannot_prove))),
         Part("next", "Next", _next(overview.next), overview.next.command),
     )
     return [part for part in parts if part.lines]
+
+
+def _layers(summary: Summary) -> str:
+    named = [
+        (each.present, f"{_LAYERS[each.number - 1]} ({each.number})") for each in summary.layers
+    ]
+    here, missing = (", ".join(name for has, name in named if has == it) for it in (True, False))
+    return " ".join([f"Here: {here}."] * bool(here) + [f"Missing: {missing}."] * bool(missing))
 
 
 def _next(step: Experiment) -> tuple[Line, ...]:
