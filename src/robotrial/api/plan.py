@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 
 from robotrial import stats
+from robotrial.api.plan_sentences import Assumptions, Designs, percent
 from robotrial.core.errors import InputError
 from robotrial.core.sample_size import Design, Precision, SampleSize
 
@@ -111,34 +111,7 @@ def _check_settings(correlation: float, power: float, confidence: float, *, comp
         )
 
 
-def _percent(fraction: float) -> str:
-    return f"{100 * fraction:.6g}%"
-
-
-def _points(fraction: float) -> str:
-    return f"{100 * abs(fraction):.3g}"
-
-
-def _chance(design: Design) -> str:
-    # Rounded down, so that nothing short of certainty reads as 100%.
-    return f"{min(99, math.floor(100 * (design.power or 0)))}%"
-
-
-def _trials(count: float) -> str:
-    return f"{count:,.0f} trial{'' if round(count) == 1 else 's'}"
-
-
-_Designs = tuple[Design, Design, Design]
-"""Paired, unpaired and sequential."""
-
-
-@dataclass(frozen=True)
-class _Planner:
-    rate: float
-    correlation: float
-    power: float
-    confidence: float
-
+class _Planner(Assumptions):
     def precision(self, width: float | None, trials: int | None) -> Precision | None:
         if width is not None:
             trials = stats.trials_for_width(self.rate, width, confidence=self.confidence)
@@ -147,7 +120,7 @@ class _Planner:
         reached = stats.interval_width(self.rate, trials, confidence=self.confidence)
         return Precision(trials=trials, width=reached)
 
-    def designs(self, difference: float | None, trials: int | None) -> _Designs | None:
+    def designs(self, difference: float | None, trials: int | None) -> Designs | None:
         if difference is None and trials is None:
             return None
         if difference is not None:
@@ -155,11 +128,8 @@ class _Planner:
         paired = self._fixed(difference, trials, self.correlation)
         return paired, self._fixed(difference, trials, None), self._sequential(difference, trials)
 
-    def _candidate(self, difference: float) -> float:
-        return round(self.rate + difference, 12)
-
     def _check_possible(self, difference: float) -> None:
-        candidate = self._candidate(difference)
+        candidate = self.candidate(difference)
         if not 0 <= candidate <= 1:
             raise InputError(
                 f"A rate of {self.rate:g} and a difference of {difference:g} make {candidate:g}, "
@@ -168,7 +138,7 @@ class _Planner:
         least, most = stats.correlation_range(self.rate, candidate)
         if not least <= self.correlation <= most:
             raise InputError(
-                f"Policies at {_percent(self.rate)} and {_percent(candidate)} cannot have a "
+                f"Policies at {percent(self.rate)} and {percent(candidate)} cannot have a "
                 f"correlation of {self.correlation:g}. Give one from "
                 f"{math.ceil(100 * least) / 100:g} to {math.floor(100 * most) / 100:g}."
             )
@@ -181,7 +151,7 @@ class _Planner:
         if trials is None:
             assert difference is not None
             trials = stats.trials_for_difference(
-                rate, self._candidate(difference), correlation=correlation, **settings
+                rate, self.candidate(difference), correlation=correlation, **settings
             )
         if difference is None:
             difference = stats.detectable_difference(
@@ -189,7 +159,7 @@ class _Planner:
             )
         if difference is None:
             return Design(trials=trials, difference=None, power=None)
-        candidate = self._candidate(difference)
+        candidate = self.candidate(difference)
         power = stats.fixed_power(
             rate, candidate, trials, correlation=correlation, confidence=self.confidence
         )
@@ -200,7 +170,7 @@ class _Planner:
         settings = {"correlation": self.correlation, "confidence": self.confidence}
         if trials is None:
             assert difference is not None
-            candidate = self._candidate(difference)
+            candidate = self.candidate(difference)
             trials = stats.sequential_plan(rate, candidate, power=self.power, **settings).budget
         if difference is None:
             difference = stats.sequential_detectable_difference(
@@ -210,60 +180,9 @@ class _Planner:
             return Design(trials=trials, difference=None, power=None)
         _, expected, power = stats.sequential_performance(
             rate,
-            self._candidate(difference),
+            self.candidate(difference),
             trials,
             correlation=self.correlation,
             alpha=1 - self.confidence,
         )
         return Design(trials=trials, difference=difference, power=power, expected_trials=expected)
-
-    def _labels(self) -> tuple[str, str, str]:
-        return (
-            f"On shared starts (correlation {self.correlation:g})",
-            "On separate starts",
-            "Stopping early, on shared starts",
-        )
-
-    def describe_precision(self, precision: Precision) -> str:
-        trials = precision.trials
-        low, high = stats.wilson(self.rate * trials, trials, confidence=self.confidence)
-        digits = max(1, 1 - math.floor(math.log10(100 * precision.width)))
-        return (
-            f"With {_trials(trials)}, a success rate of {_percent(self.rate)} has a "
-            f"{_percent(self.confidence)} interval {_points(precision.width)} points wide: "
-            f"{low:.{digits}%} to {high:.{digits}%}."
-        )
-
-    def describe_needs(
-        self, difference: float, designs: _Designs, *, given_trials: bool
-    ) -> list[str]:
-        task = (
-            f"tell {_percent(self._candidate(difference))} from {_percent(self.rate)} "
-            f"at {_percent(self.confidence)} confidence"
-        )
-        if given_trials:
-            sentences = [f"The chance that {_trials(designs[0].trials)} a policy will {task}:"]
-            answers = [_chance(design) for design in designs]
-        else:
-            sentences = [f"To {task}, with {_percent(self.power)} power:"]
-            answers = [f"{_trials(design.trials)} a policy" for design in designs]
-            answers[-1] = f"a budget of {answers[-1]}"
-        return sentences + self._lines(answers, designs)
-
-    def describe_reach(self, designs: _Designs) -> list[str]:
-        heading = (
-            f"The least gain over {_percent(self.rate)} that {_trials(designs[0].trials)} a policy "
-            f"can find with {_percent(self.power)} power:"
-        )
-        answers = [
-            f"{_points(design.difference)} points" if design.difference else "none, even to 100%"
-            for design in designs
-        ]
-        return [heading, *self._lines(answers, designs)]
-
-    def _lines(self, answers: list[str], designs: _Designs) -> list[str]:
-        return [
-            f"  {label}: {answer}"
-            + (f", using {_trials(used)} on average." if (used := design.expected_trials) else ".")
-            for label, answer, design in zip(self._labels(), answers, designs, strict=True)
-        ]
