@@ -15,8 +15,11 @@ from robotrial import InputError
 from robotrial.analysis import analyse
 from robotrial.api.sources import ImportOptions, read_sources
 from robotrial.core.errors import RunStopped
+from robotrial.core.events import Noted
+from robotrial.core.records import Finding
 from robotrial.core.study import parse_study
 from robotrial.rollout.plan import make_plan
+from robotrial.store import RunWriter
 
 POLICIES = [toy("Noisy", noise=2.0), {**toy("Noisy", noise=0.5), "name": "calm"}]
 KEYS = {"env": "TwoWalks", "trials": 7, "delay": [200], "video": "sample"}
@@ -120,8 +123,12 @@ def test_a_shard_from_a_node_that_cannot_film_still_joins(whole, parent, monkeyp
 
     shutil.rmtree(parent / "shard-2-of-3")
     monkeypatch.setattr(sys.modules["robotrial.rollout.run"], "make_plan", plan_without_videos)
-    study(parent, *POLICIES, shard="2/3", **KEYS)
-    assert summarise(parent).complete
+    unfilmed = Finding(code="no_video", severity="warning", message="No trial was filmed.")
+    with RunWriter(study(parent, *POLICIES, shard="2/3", **KEYS).folder) as writer:
+        writer.log(Noted(finding=unfilmed))
+    summary = summarise(parent)
+    assert summary.complete
+    assert message(summary, "no_video") == "On some shards' nodes: No trial was filmed."
     joined = Run(parent / "joined").trials
     assert joined["success"].equals(whole.trials["success"])
     assert joined["sampled"].equals(joined["video"].is_not_null())

@@ -34,6 +34,7 @@ from robotrial.store.writer import RunWriter
 
 _STATE = ".joined-from"
 _FILES = ("steps/*/*.parquet", "videos/*.mp4", "frames/*.png", "axis_checks.json")
+_NO_VIDEO = re.compile(rb'\{"code":"no_video","severity":"\w+","message":"')
 _OWN_VIDEO = re.compile(rb'^\{"event":"filmed","trial":(\d+),.*\n', re.MULTILINE)
 
 
@@ -56,7 +57,7 @@ def join(parts: Sequence[Part]) -> Path:
         writer.put_table(paths.PLAN, plan)
         writer.put_manifest(manifest)
         # The logs come first, so whatever they mention is there to be linked.
-        logs = [whole_lines(part.folder) for part in parts]
+        logs = _logs(parts)
         try:
             filmed_here = _link_files(folder, parts)
             _copy_layers(folder, parts[0])
@@ -116,6 +117,14 @@ def _check_replaceable(folder: Path, parts: Sequence[Part]) -> None:
             f"{folder} holds the trials of shards whose folders are gone: {_ranges(gone)}. "
             "Name it as the source to keep them, or remove it to join only what is left."
         )
+
+
+def _logs(parts: Sequence[Part]) -> list[bytes]:
+    """That one node could film nothing must not read as a fact about the whole run."""
+    logs = [whole_lines(part.folder) for part in parts]
+    if all(map(_NO_VIDEO.search, logs)):
+        return logs
+    return [_NO_VIDEO.sub(rb"\g<0>On some shards' nodes: ", log) for log in logs]
 
 
 def _read_joined(folder: Path, parts: Sequence[Part]) -> pl.DataFrame:
@@ -209,5 +218,5 @@ def _unlike_machines(parts: Sequence[Part]) -> Iterator[Finding]:
             code="unlike_shards",
             severity="warning",
             message=f"The shards' machines differ in: {', '.join(unlike)}. The report describes "
-            "the first. Each start had all its policies on one machine.",
+            "the first. Each start had all its policies in one shard.",
         )
