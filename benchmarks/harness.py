@@ -41,6 +41,12 @@ def megabytes(usage) -> float:
     return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
+def start(command: Sequence[object], **options) -> subprocess.Popen:
+    """A process whose messages can be read, and which heeds Ctrl-C even in a background job."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    return subprocess.Popen(list(map(str, command)), stderr=subprocess.PIPE, text=True, **options)
+
+
 def measure(
     command: Sequence[object],
     *,
@@ -53,9 +59,7 @@ def measure(
     """
     with tempfile.TemporaryFile("w+") as output:
         began, totals = time.perf_counter(), [0]
-        process = subprocess.Popen(
-            list(map(str, command)), cwd=cwd, stdout=output, stderr=subprocess.PIPE, text=True
-        )
+        process = start(command, cwd=cwd, stdout=output)
         threading.Thread(target=_sample, args=(process, totals), daemon=True).start()
         with process:
             if attend:

@@ -21,7 +21,7 @@ from pathlib import Path
 import httpx
 import numpy as np
 import yaml
-from harness import ROBOTRIAL, visiting
+from harness import ROBOTRIAL, start, visiting
 
 import robotrial
 from robotrial import Hardware, Layout, Part, Spec, Step
@@ -120,7 +120,7 @@ def measure(burns: bool, priority: bool, folder: Path) -> str:
     }
     (folder / "study.yaml").write_text(yaml.safe_dump(study))
     words = [*ROBOTRIAL, "real", folder / "study.yaml", "--port", "0"]
-    with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=-1, text=True) as command:
+    with start(words, stdout=subprocess.DEVNULL) as command:
         with (
             visiting(command) as link,
             httpx.Client(base_url=link, trust_env=False, timeout=30) as client,

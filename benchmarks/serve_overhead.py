@@ -5,13 +5,12 @@ Exits with 1 if the median is over the budget.
 """
 
 import argparse
-import subprocess
 import sys
 from contextlib import closing
 from time import perf_counter
 
 import numpy as np
-from harness import ROBOTRIAL, visiting
+from harness import ROBOTRIAL, start, visiting
 
 from robotrial.core.policy import Observation
 from robotrial.policies.remote import connect
@@ -42,7 +41,7 @@ def main():
     calls = parser.parse_args().calls
     command = [*ROBOTRIAL, "serve", f"{__file__}:still", "--port", "0"]
     with (
-        subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server,
+        start(command) as server,
         visiting(server) as link,
         closing(connect(link, {})) as client,
     ):
