@@ -25,7 +25,7 @@ STUDY = "env: tabletop:push\npolicies: [expert, idle]\n"
 RATES = "policy,real,sim\na,0.1,0.2\nb,0.3,0.3\nc,0.5,0.6\nd,0.6,0.5\ne,0.9,0.8\n"
 OLD, NEW = "old=idle", "new=expert"
 SMALL = {"trials": 2, "workers": 1, "video": "none"}
-OUTPUTS = ("--out", "--markdown", "--latex", "--single-file", "--figures")
+OUTPUTS = ("--out", "--markdown", "--single-file", "--paper")
 
 
 class Shelf:
