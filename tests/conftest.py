@@ -31,7 +31,7 @@ def nurseries():
     """In `make test`. One test run alone, and each integration suite, starts its workers anew."""
     with closing(Nurseries()) as nurseries, pytest.MonkeyPatch.context() as patch:
         if IN_PARALLEL:
-            patch.setattr(process, "start_python", nurseries.start_worker)
+            patch.setattr(process, "start_python", nurseries.start_python)
         yield nurseries
 
 

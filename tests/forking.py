@@ -8,16 +8,19 @@ import os
 import sys
 from pathlib import Path
 
+from robotrial.rollout.process import start_python
+
 
 class Nurseries:
     def __init__(self):
         self._by_last_use = {}
 
-    def start_worker(self, module, descriptors, environment):
-        """Stands in for `start_python`."""
+    def start_python(self, module, descriptors, environment):
+        """Stands in for the function of this name."""
         from robotrial.rollout.nursery import Nursery  # not before the threads are limited
 
-        assert module == "robotrial.rollout.worker"
+        if module != "robotrial.rollout.worker":
+            return start_python(module, descriptors, environment)
         variables = {**os.environ, **environment, "PYTEST_CURRENT_TEST": ""}
         key = (Path.cwd(), frozenset(variables.items()), tuple(sys.path), os.fstat(2).st_ino)
         nursery = self._by_last_use.pop(key, None) or Nursery(b"", environment)

@@ -63,16 +63,8 @@ def test_the_expert_controls_what_it_can_feel_and_tasks_without_a_level_are_name
 
 
 def test_an_axis_that_the_environment_lacks_is_refused_with_those_that_it_has(tmp_path):
-    done = invoke(
-        "run",
-        "--env",
-        "tabletop:open-drawer",
-        "--policy",
-        "idle",
-        "--axis",
-        "container",
-        cwd=tmp_path,
-    )
+    env = ["--env", "tabletop:open-drawer", "--env-arg", "image_size=32", "--workers", 1]
+    done = invoke("run", *env, "--policy", "idle", "--axis", "container", cwd=tmp_path)
     said = " ".join(done.stderr.split())
     assert done.returncode == 2
     assert "cannot vary container: the task is not about bowls. It can vary: colour," in said
