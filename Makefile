@@ -40,7 +40,8 @@ test-sims test-peers test-libero test-lerobot: test-%: .venvs/%/.ready
 	.venvs/$*/bin/pytest -q tests/integration/$* $(MORE_TESTS)
 
 bench: .venv/.dev .venvs/sims/.ready .venvs/lerobot/.ready .venvs/bench/.ready
-	$(BIN)/python -m compileall -q src
+	@# No timing may include compiling. Some packages hold files that are not valid Python.
+	-for env in .venv .venvs/sims .venvs/lerobot; do $$env/bin/python -m compileall -qq -j 0 src $$env/lib; done
 	.venvs/sims/bin/python benchmarks/closed_loop.py metaworld
 	$(BIN)/python benchmarks/closed_loop.py tabletop memory startup
 	$(BIN)/python benchmarks/report_scale.py

@@ -68,7 +68,9 @@ def test_a_full_disk_stops_the_run_and_its_torn_line_does_no_harm(tmp_path, whol
     def limit_files():
         resource.setrlimit(resource.RLIMIT_FSIZE, (12_000, 12_000))
 
-    stopped = cli(*ARGS, "--out", tmp_path, preexec_fn=limit_files)
+    # Python would cache bytecode that the limit has cut short, and every later import would fail.
+    env = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
+    stopped = cli(*ARGS, "--out", tmp_path, preexec_fn=limit_files, env=env)
     assert stopped.returncode == 3
     assert "make room" in stopped.stderr
     assert (tmp_path / "events.jsonl").stat().st_size == 12_000
