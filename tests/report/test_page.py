@@ -41,7 +41,7 @@ def test_a_run_has_every_section_and_a_sheet_only_those_with_something_to_show(t
     assert main.count(">missing<") == 3
     main, data = written(analyse([sheet({"a": outcomes(3, 4)})]), tmp_path / "sheet.html")
     assert sections(main) == ["overview", "trials", "evidence", "provenance"]
-    assert "a: 3 of 4 trials succeeded, 75.0% (95% interval 30.1% to 95.4%)." in main
+    assert "a scores 3/4 (75%, 95% interval 30.1 to 95.4)." in main
     assert "None" not in main
     assert re.search(r"GPU</th><td><span[^>]*>unknown<", main)
     assert "progress" not in data["columns"]
@@ -78,7 +78,7 @@ def test_disagreements_are_marked_as_selected_or_come_with_the_way_to_film_them(
     main, _ = written(one_side, tmp_path / "one.html")
     assert "selected on outcome" not in main
     assert "--film" in main
-    assert "solved by old alone: 0; by new alone: 12." in main
+    assert "solved by old alone: 0; by new alone: 12." in re.sub("<.*?>", "", main)
 
 
 def test_videos_are_linked_inside_the_run_and_copied_outside(tmp_path):

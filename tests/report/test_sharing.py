@@ -6,6 +6,8 @@ import re
 import shutil
 import subprocess
 from dataclasses import replace
+from html import unescape
+from urllib.parse import parse_qs
 from xml.etree import ElementTree
 
 import polars as pl
@@ -188,6 +190,20 @@ def test_both_commands_write_every_form_and_can_be_run_again(tmp_path, monkeypat
         assert result.output.endswith("Single file: one.html\nPaper: paper\n")
         assert next(iter(inspect.signature(getattr(robotrial, command)).parameters)) == "sources"
     assert (tmp_path / "paper" / "b-vs-a.tex").is_file()
+
+
+def test_a_disagreement_with_the_robot_leads_to_the_trials_of_both_layers(tmp_path):
+    def source(layer, a, b):
+        trials = sheet({"a": outcomes(a, 50), "b": outcomes(b, 50)}, layer)
+        return replace(trials, layer=layer)
+
+    write_report(
+        analyse([source("simulation", 45, 10), source("real", 10, 45)]), tmp_path / "r.html"
+    )
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    address = re.search(r'<dd class="conflicts">.*?#trials\?(.*?)"', page, re.DOTALL)[1]
+    names = {f"{name} ({layer})" for name in "ab" for layer in ("simulation", "real")}
+    assert set(parse_qs(unescape(address))["policy"]) == names
 
 
 NAMES_IN_LATEX = (r"\input{x} 50% a_b & $c$ #1", "[x] *y* ~z^ <a|b> --flag", '"q" `t`')

@@ -86,7 +86,7 @@ def _summarise(
         columns, success_values, failure_values, sheet: How to read a sheet (docs/importing.md).
         real: Those of the sources that hold real-robot trials, which a sheet cannot say itself.
     """
-    from robotrial.report.page import write_report
+    from robotrial.report.page import compile_templates, write_report
 
     options = ImportOptions(columns or {}, success_values, failure_values, sheet, real)
 
@@ -99,8 +99,9 @@ def _summarise(
     forms = _Forms(*(None if each is None else Path(each) for each in (single_file, paper)))
     forms.check()
     joined = with_shards_joined(sources)
-    # A run's page has a chart, whose library loads while Polars reads the log on the other core.
+    # Templates compile, and a run's chart library loads, while Polars reads on the other core.
     with ThreadPoolExecutor(1) as background:
+        background.submit(compile_templates)
         if any(is_run_folder(Path(source)) for source in joined):
             background.submit(import_module, "matplotlib.figure")
         analysis = analysed()

@@ -7,7 +7,7 @@ a partner, it also names a set of rows that the page carries. The analysis's own
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import reduce
+from functools import cached_property, reduce
 from pathlib import Path
 from typing import TypedDict
 from urllib.parse import quote, urlencode
@@ -20,7 +20,7 @@ from robotrial.analysis.axes import axis_contrast
 from robotrial.analysis.levels import Level, declared, level_of
 from robotrial.analysis.pairing import Contrast, choose_design
 from robotrial.analysis.real_drift import timed_starts
-from robotrial.analysis.samples import Sample
+from robotrial.analysis.samples import Integers, Sample
 from robotrial.core.events import Take
 from robotrial.core.seeds import digest
 from robotrial.core.trial import NOMINAL
@@ -67,20 +67,30 @@ class Behind:
         counted = np.concatenate([np.empty(0, int), *(s.rows for s in self._samples(basis))])
         if not len(counted):
             return None
-        sides = self._analysis.trials.select("policy", "condition")[counted]
-        names = {each.name: each.unique(maintain_order=True).to_list() for each in sides}
-        filters = [(name, value) for name, values in names.items() for value in values]
+        keys = list(self._analysis.arms)
+        sides = [keys[at] for at in np.flatnonzero(np.bincount(self._arm_of_row[counted]))]
+        policies, conditions = (dict.fromkeys(names) for names in zip(*sides, strict=True))
+        filters = [("policy", name) for name in policies] + [("condition", c) for c in conditions]
         filters.append(("outcome", "scored"))
         passing = [
             arm.success.scored.rows
             for (policy, condition), arm in self._analysis.arms.items()
-            if policy in names["policy"] and condition in names["condition"]
+            if policy in policies and condition in conditions
         ]
         listed = np.concatenate(passing)
-        if dropped := listed[~np.isin(listed, counted, kind="table")].tolist():
+        dropped = listed[~np.isin(listed, counted, kind="table")]
+        if len(dropped):
             label = f"without {len(dropped):,} that the figure does not count"
-            filters.append(self._set(label, dropped, keep=False))
+            keep = len(counted) < len(dropped)
+            filters.append(self._set(label, (counted if keep else dropped).tolist(), keep))
         return filters
+
+    @cached_property
+    def _arm_of_row(self) -> Integers:
+        found = np.zeros(len(self._analysis.trials), np.int64)
+        for index, arm in enumerate(self._analysis.arms.values()):
+            found[arm.success.rows] = index
+        return found
 
     def _set(self, label: str, rows: list[int], keep: bool) -> tuple[str, str]:
         """Named by its content, so that an address from an older page cannot mean other trials."""

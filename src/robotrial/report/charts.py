@@ -33,6 +33,7 @@ _SIZE = (6.4, 3.3)
 _STYLE = {
     "svg.fonttype": "none",
     "font.size": 10.5,
+    "axes.labelpad": 7,
     "font.sans-serif": ["Helvetica", "Arial", "Liberation Sans", "DejaVu Sans"],
     "text.parse_math": False,
     **dict.fromkeys(("axes.edgecolor", "axes.labelcolor", "xtick.color", "ytick.color"), _INK),
@@ -115,7 +116,7 @@ def _drawn(plot: Plot, colours: Mapping[str, int], alone: bool) -> tuple[str, li
     with style.context(["default", _STYLE | salt]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the browser's fonts draw the text
         figure = Figure(_SIZE)
-        axes = figure.add_axes((0.15, 0.16, 0.82, 0.79))
+        axes = figure.add_axes((0.155, 0.17, 0.815, 0.78))
         axes.set(xlabel=printable(plot.across), ylabel=textwrap.fill(printable(plot.up), 32))
         if plot.log_x:
             axes.set_xscale("log")

@@ -138,3 +138,16 @@ def claimed(summary: Summary, policies: tuple[str, ...]) -> Trials | None:
     results = (scored(r.policy, r.condition) for r in summary.results if (r.policy,) == policies)
     pairs = (compared(c) for c in summary.comparisons if (c.baseline, c.candidate) == policies)
     return next(pairs, None) or next(results, None)
+
+
+def disputed(summary: Summary, policies: tuple[str, ...], kind: str) -> Trials | None:
+    """The trials on both sides of a disagreement between layers, or between conditions."""
+    # A policy that ran both in simulation and on the robot has its source after its name.
+    names = dict.fromkeys(result.policy for result in summary.results)
+    found = [[n for n in names if n == own or n.startswith(f"{own} (")] for own in policies]
+    if not all(found):
+        return None
+    filters = [*(("policy", name) for each in found for name in each), ("outcome", "scored")]
+    if kind != "ranking_reverses_under_condition":
+        filters.append(("condition", NOMINAL.name))
+    return Trials(filters=tuple(filters))

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import chain, groupby
 from pathlib import Path
+from typing import ClassVar
 
 import polars as pl
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import BytecodeCache, Environment, PackageLoader, StrictUndefined
+from jinja2.bccache import Bucket
 from markupsafe import Markup
 
 from robotrial.analysis import Analysis
@@ -111,9 +113,30 @@ class Page:
         return self._charts[key]
 
 
+def compile_templates() -> None:
+    """Ahead of the page, for a caller that has time to spare while it waits for its trials."""
+    environment = _environment()
+    for name in environment.list_templates(("html", "css", "js")):
+        environment.get_template(name)
+
+
+class _Compiled(BytecodeCache):
+    """Compiling the templates takes longer than rendering them, so a process does it once."""
+
+    _code: ClassVar[dict[str, bytes]] = {}
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        bucket.bytecode_from_string(self._code.get(bucket.key, b""))
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        self._code[bucket.key] = bucket.bytecode_to_string()
+
+
 def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader("robotrial.report"),
+        bytecode_cache=_Compiled(),
+        optimized=False,  # folding constants costs more than it saves
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

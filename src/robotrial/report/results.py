@@ -36,7 +36,9 @@ def rates(summary: Summary) -> Table:
         results,
         _labels(summary),
         {
-            "Successes": lambda r: Cell(f"{r.successes:,}/{r.trials:,}", link=_of(r)),
+            "Successes": lambda r: Cell(
+                f"{r.successes:,}/{r.trials:,}", link=_of(r) if r.trials else None
+            ),
             "Pooled rate" if several_tasks else "Rate": _pooled,
             "Task-weighted": lambda r: _task_weighted(r) if several_tasks else None,
             "Group": lambda r: Cell(r.group) if r.group else None,

@@ -34,11 +34,14 @@ FAINT = """() => {
 
 
 def look(page, name):
-    """Nothing sticks out sideways, and all text has WCAG's contrast of 4.5.
+    """Nothing sticks out sideways, and in both themes all text has WCAG's contrast of 4.5.
 
-    With ROBOTRIAL_SCREENSHOTS set to a folder, a picture is kept there.
+    With ROBOTRIAL_SCREENSHOTS set to a folder, pictures are kept there.
     """
-    if folder := os.environ.get("ROBOTRIAL_SCREENSHOTS"):
-        page.screenshot(path=Path(folder) / f"{name}.png", full_page=name.startswith("report"))
     assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
-    assert page.evaluate(FAINT) == [], name
+    for scheme in ("light", "dark"):
+        page.emulate_media(color_scheme=scheme)
+        if folder := os.environ.get("ROBOTRIAL_SCREENSHOTS"):
+            whole = name.startswith("report")
+            page.screenshot(path=Path(folder) / f"{name}-{scheme}.png", full_page=whole)
+        assert page.evaluate(FAINT) == [], (name, scheme)

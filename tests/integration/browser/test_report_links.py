@@ -177,6 +177,22 @@ def test_back_returns_to_the_figure_and_an_address_can_be_passed_on(show, tmp_pa
         expect(page.locator("#shown")).to_have_text("No trial matches")
 
 
+def test_a_correction_shows_what_it_changed(pages, visit):
+    expect(visit(pages["real"][0]).locator("#real")).to_contain_text("(failure to success")
+
+
+def test_a_world_models_figure_is_a_mean_of_the_trials_that_it_leads_to(pages, visit):
+    path, summary = pages["world"]
+    page = visit(path)
+    page.locator("#world tr:has(th:text-is('PSNR')) a").nth(1).click()
+    table = page.locator(":target")
+    column = table.locator("thead th").all_inner_texts().index("PSNR")
+    means = [*map(number, table.locator(f"td:nth-of-type({column})").all_inner_texts())]
+    score = summary.world[0].quality.pooled("psnr")
+    assert len(means) == score.trials
+    assert min(means) - 0.1 <= score.model.value <= max(means) + 0.1
+
+
 def test_offline_and_check_figures_unfold_their_tables(pages, visit):
     path, summary = pages["layers"]
     page = visit(path)

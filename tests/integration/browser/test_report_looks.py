@@ -11,6 +11,8 @@ from robotrial.report.paper import write_paper
 from robotrial.report.single_file import write_single_file
 
 UNFOLD = "document.querySelectorAll('details').forEach(part => part.open = true)"
+HIDDEN_VERDICTS = """[...document.querySelectorAll(".forest .scroll")]
+  .filter((part) => part.scrollWidth > part.clientWidth).length"""
 CUT_OFF = """() => [...document.querySelectorAll("text")].filter((text) => {
   const [inner, outer] = [text, text.ownerSVGElement].map((part) => part.getBoundingClientRect());
   return inner.left < outer.left - 1 || inner.right > outer.right + 1
@@ -22,11 +24,11 @@ CUT_OFF = """() => [...document.querySelectorAll("text")].filter((text) => {
 def test_every_page_is_readable_in_both_themes_and_widths(pages, visit, name):
     page = visit(pages[name][0])
     page.evaluate(UNFOLD)
-    for scheme, width in (("light", 1400), ("dark", 1400), ("dark", 390), ("light", 390)):
-        page.emulate_media(color_scheme=scheme)
+    for width in (1400, 390):
         page.set_viewport_size({"width": width, "height": 900})
-        look(page, f"report-{name}-{scheme}-{width}")
-    page.add_style_tag(content=".caption { color: #aaa }")
+        look(page, f"report-{name}-{width}")
+    assert page.evaluate(HIDDEN_VERDICTS) == 0
+    page.add_style_tag(content=".caption { color: #555 }")
     assert page.evaluate(FAINT) != []
 
 
