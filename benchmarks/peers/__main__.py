@@ -1,5 +1,9 @@
 """Times robotrial beside lerobot-eval and vla-eval, as whole processes, on the same episodes.
 
+ACT has a ResNet-18, a transformer of width 128 and 11.9 million seeded random weights. Before any
+timing, a short job must give every tool the same rewards and actions, and a mirrored picture must
+give others. Untrained weights earn nothing on LIBERO, so there the actions are the whole evidence.
+
 Every finished run is kept, so the same command resumes. `taskset` gives all tools fewer cores.
 """
 

@@ -53,7 +53,7 @@ def _lerobot(work: Work) -> list[Setup]:
     if work.simulator == "pusht":
         return [
             Setup(processes=CORES, batch=16),
-            Setup(processes=CORES, batch=48),
+            Setup(processes=CORES, batch=64),
             Setup(batch=32, model_threads=CORES),
             Setup(batch=8, workers=True, model_threads=CORES),
         ]
@@ -61,7 +61,8 @@ def _lerobot(work: Work) -> list[Setup]:
         return [Setup(batch=n * CORES, workers=True) for n in (2, 1, 4)]
     if work.simulator == "libero":  # a second process would repeat the first one's stored starts
         soft = Setup(batch=CORES, workers=True, soft_reset=True, model_threads=CORES)
-        return [soft, pooled, alone]
+        # Soft resets change every start after a worker's first, which tuning shows.
+        return [pooled, alone, soft]
     return [Setup(processes=CORES), pooled, Setup(batch=CORES, workers=True), alone]
 
 

@@ -48,7 +48,7 @@ def markdown(ledger: Ledger, rows: Sequence[Row]) -> str:
                 "CPU, s",
                 "Peak MB",
                 "Same reward",
-                "Same actions",
+                "Largest gap in an action",
             ),
             (_figures(each) for runs in timed.values() for each in runs.values() if each),
         ),
@@ -86,6 +86,10 @@ def _table(title: str, heads: Sequence[str], lines: Iterable[Sequence[str]]) -> 
 
 def _size(work: Work) -> str:
     return f"{work.episodes} × {work.steps}"
+
+
+def _gap(gap: float) -> str:
+    return f"{gap:.0e}" if gap else "0"
 
 
 def _agreed(runs: list[Record]) -> bool:
@@ -130,8 +134,10 @@ def _beside(row: Row, runs: dict[str, list[Record]]) -> list[str]:
 
 def _figures(runs: list[Record]) -> list[str]:
     first, walls = runs[0], [run.cost.wall_s for run in runs]
-    same = [(a.same_reward, a.same_actions) for run in runs if (a := run.agreement)]
-    fewest = [f"{min(counts)} of {first.work.episodes}" for counts in zip(*same, strict=True)]
+    compared, agreed = [run.agreement for run in runs if run.agreement], [_NONE, _NONE]
+    if compared:
+        same, gap = min(a.same_reward for a in compared), max(a.largest_gap for a in compared)
+        agreed = [f"{same} of {first.work.episodes}", _gap(gap)]
     return [
         first.row,
         first.tool,
@@ -140,7 +146,7 @@ def _figures(runs: list[Record]) -> list[str]:
         f"{wall(runs):.1f}" + f" ({min(walls):.1f}–{max(walls):.1f})" * (len(runs) > 1),
         f"{median(run.cost.cpu_s for run in runs):.1f}",
         f"{median(run.cost.peak_mb for run in runs):,.0f}",
-        *(fewest or (_NONE, _NONE)),
+        *agreed,
     ]
 
 
@@ -155,8 +161,8 @@ def _checks(ledger: Ledger, rows: Sequence[Row]) -> Iterator[list[str]]:
         if checks := ledger.find("check", row):
             gap = max(check.agreement.largest_gap for check in checks)
             mirrored = ledger.find("mirrored", row)
-            planted = f"{mirrored[-1].agreement.first_chunk_gap:.0e}" if mirrored else _NONE
-            yield [row.name, _size(checks[-1].work), f"{gap:.0e}" if gap else "0", planted]
+            planted = _gap(mirrored[-1].agreement.first_chunk_gap) if mirrored else _NONE
+            yield [row.name, _size(checks[-1].work), _gap(gap), planted]
 
 
 def _tuning(ledger: Ledger, row: Row, record: Record) -> list[str]:
