@@ -80,6 +80,8 @@ def test_training_is_evaluated_restarted_and_confirmed_once_on_starts_held_back(
     assert (confirmed.trials, confirmed.left_out) == (3, 0)
     assert len(states(confirmed.folder) | states(second)) == Listed.stored_starts
     assert confirmed.metrics["confirmed/success_rate"] == confirmed.rate == 1
+    together = robotrial.compare(second, confirmed.folder)
+    assert [result.trials for result in together.results] == [4, 3]
     with pytest.raises(InputError, match="until it looks good"):
         confirm(restarted(), 5.0, trials=2)
 

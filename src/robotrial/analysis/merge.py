@@ -13,6 +13,7 @@ from robotrial.analysis.starts import identify_starts
 from robotrial.core.errors import InputError, unknown
 from robotrial.core.evidence import TRIAL_COLUMNS, Evidence
 from robotrial.core.records import Finding, PolicyRecord
+from robotrial.core.selection import SELECTION_STARTS
 from robotrial.core.summary import Source
 from robotrial.core.words import counted
 
@@ -140,7 +141,13 @@ def _same_policy(one: PolicyRecord, other: PolicyRecord) -> bool:
 
 def _same_protocol(one: Evidence, other: Evidence) -> bool:
     known = one.protocol.environment is not None
-    return known and one.protocol == other.protocol and one.layer == other.layer
+    alike = one.protocol == other.protocol and one.layer == other.layer
+    return known and alike and _picks_a_checkpoint(one) == _picks_a_checkpoint(other)
+
+
+def _picks_a_checkpoint(source: Evidence) -> bool:
+    """Pooling such trials with fresh ones would carry the pick's luck into its confirmation."""
+    return any(finding.code == SELECTION_STARTS for finding in source.findings)
 
 
 def _renamed(source: Evidence, index: int, names: dict[str, str]) -> pl.DataFrame:

@@ -25,7 +25,7 @@ from robotrial.api.study_file import assemble_study
 from robotrial.core.errors import InputError
 from robotrial.core.evidence import Evidence
 from robotrial.core.records import Finding
-from robotrial.core.selection import Confirmation, Pick
+from robotrial.core.selection import SELECTION_STARTS, Confirmation, Pick
 from robotrial.core.study import PolicyEntry, Study
 from robotrial.core.summary import Summary
 from robotrial.store import Manifest, is_run_folder, read_evidence, read_manifest, series
@@ -35,7 +35,7 @@ _TRIALS = 20
 _DECIDED_HERE = ("baseline", "stop_early", "start_seeds", "first_start", "shard", "real")
 _PLACEHOLDER = PolicyEntry(policy="idle", name="no checkpoint yet")
 _OPTIMISTIC = Finding(
-    code="selection_starts",
+    code=SELECTION_STARTS,
     severity="note",
     message="These starts serve to pick a checkpoint, so the best score on them is optimistic. "
     "Publish the pick's score on fresh starts, and never pool the two.",

@@ -7,6 +7,9 @@ from pathlib import Path
 from robotrial.core.records import Record
 from robotrial.core.summary import Interval
 
+SELECTION_STARTS = "selection_starts"
+"""The code of the finding that marks a run whose starts serve to pick a checkpoint."""
+
 
 class Score(Record):
     """One checkpoint's nominal successes on one set of starts."""

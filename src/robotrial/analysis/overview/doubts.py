@@ -9,6 +9,7 @@ from robotrial.analysis.overview.dossier import Dossier, Group
 from robotrial.analysis.overview.sizes import for_verdict
 from robotrial.analysis.settings import comparable_errors
 from robotrial.analysis.wording import listing, p_value, points
+from robotrial.core.selection import SELECTION_STARTS
 from robotrial.core.summary import Comparison, Summary
 from robotrial.core.words import counted
 from robotrial.core.world import MODE_AXES
@@ -38,7 +39,7 @@ def how_sure(dossier: Dossier) -> Iterator[str]:
             "verdicts hold however they end."
         )
     picks = {finding.code: finding.message for finding in summary.findings}
-    picked = picks.get("confirmed") or picks.get("selection_starts")
+    picked = picks.get("confirmed") or picks.get(SELECTION_STARTS)
     for group in dossier.groups:
         if text := _of_trials(group, warn_of_luck=not picked):
             placed = len(dossier.groups) > 1

@@ -11,6 +11,7 @@ from robotrial.analysis.overview.dossier import Dossier, Entry, Group
 from robotrial.analysis.wording import points
 from robotrial.core.evidence import Evidence
 from robotrial.core.overview import Experiment, ExperimentKind
+from robotrial.core.selection import SELECTION_STARTS
 
 _MOST_FOR_A_GATE = 10_000
 _WIDE = 1.5
@@ -21,7 +22,7 @@ def confirm(dossier: Dossier) -> Iterator[Experiment]:
     """A training loop holds the model, so only that loop can run it again."""
     codes = {finding.code for finding in dossier.summary.findings}
     group = dossier.group("simulation")
-    if "selection_starts" in codes and "confirmed" not in codes and group and group.scored:
+    if SELECTION_STARTS in codes and "confirmed" not in codes and group and group.scored:
         width = sizes.SIMULATED.width
         text = (
             "Confirm the checkpoint that you pick on fresh starts, with Checkpoints.confirm. The "
