@@ -29,12 +29,12 @@ def film(
     run's environment was a Python object or has moved. Trials at the console are never replayed:
     the videos that were made of them are returned.
     """
-    [folder] = map(Path, with_shards_joined([run]))
     ids = [trials] if isinstance(trials, int) else list(trials)
     if limit is not None and limit < 1:
         raise InputError(f"The limit must be 1 or more, not {limit}.")
     if ids and (policy or task or failures or limit):
         raise InputError("Give the trials' numbers or filters to choose them by, not both.")
+    [folder] = map(Path, with_shards_joined([run]))
     ids = ids or _matching(folder, policy, task, failures, limit or 5)
     if read_manifest(folder).console:
         return _filmed_live(folder, ids, env)
