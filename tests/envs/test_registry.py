@@ -111,7 +111,7 @@ def locked():
         ("tabletop", {"size": 3}, "image_size"),
         ("tabletop:juggle", {}, "Choices"),
         ("nowhere.py:Env", {}, "no file nowhere.py"),
-        ("mine.py", {}, "FILE.py:NAME"),
+        ("mine.py", {}, "mine.py:NAME"),
         ("json:dumps", {"obj": 1}, "not an environment"),
         (Counter, {"limt": 3}, "Did you mean 'limit'"),
         (Counter, {"hold": [0]}, "Unknown argument"),

@@ -102,6 +102,7 @@ def declaring(**traits):
     ("policy", "keys", "message"),
     [
         (lambda observation: [0, 0, 0], {}, r"shape \(3,\), where \(2,\)"),
+        (lambda observation: observation.state[36], {}, r"(?s)IndexError.*state` is \d numbers"),
         (lambda observation: [[[0, 0]]], {}, r"shape \(1, 1, 2\)"),
         (declaring(cameras=["wrist"]), {}, "wrist.*top, side"),
         (declaring(privileged=True), {}, r"raw\(\)"),

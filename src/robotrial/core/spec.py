@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robotrial.core.errors import InputError, unknown
+from robotrial.core.words import counted
 
 Array = NDArray[Any]
 Image = NDArray[np.uint8]
@@ -74,6 +75,11 @@ class Layout:
     def owners(self) -> list[Part]:
         """The part of each dimension. Empty if none is declared."""
         return [part for part in self.parts for _ in range(part.size)]
+
+    def in_words(self) -> str:
+        """Such as "4 numbers (position: 3, gripper: 1)"."""
+        parts = ", ".join(f"{part.name}: {part.size}" for part in self.parts)
+        return counted(self.size, "number") + f" ({parts})" * bool(parts)
 
     def labels(self) -> list[str]:
         """One label a dimension."""

@@ -27,6 +27,8 @@ from robotrial.core.records import Factor, Record
 
 MOST_TRIALS = 2_000_000
 MOST_WORKERS = 256
+_LEROBOT_FOLDERS = ("", ".", "..", "outputs", "train", "checkpoints", "pretrained_model")
+"""The parts of a checkpoint's path that do not tell it from another."""
 
 
 class Shard(NamedTuple):
@@ -88,6 +90,9 @@ class PolicyEntry(Record):
 def _default_name(policy: object) -> str:
     if not isinstance(policy, str):
         return str(getattr(policy, "__name__", type(policy).__name__))
+    if policy.startswith("lerobot:"):
+        parts = policy.removeprefix("lerobot:").split("/")
+        return "/".join([part for part in parts if part not in _LEROBOT_FOLDERS][-2:]) or policy
     place, _, name = policy.rpartition(":")
     return f"{Path(place).stem}:{name}" if place.endswith(".py") else policy
 

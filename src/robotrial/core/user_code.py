@@ -23,7 +23,10 @@ def split_reference(reference: str) -> tuple[str, str]:
     """(file or module, name)."""
     place, _, name = reference.rpartition(":")
     if not place or not name:
-        raise InputError(f"Name what to take from {reference!r}, as in FILE.py:NAME.")
+        file = reference.rstrip(":") if reference.rstrip(":").endswith(".py") else "FILE.py"
+        raise InputError(
+            f"Name the class or function to take from {reference!r}, as in {file}:NAME."
+        )
     return place, name
 
 

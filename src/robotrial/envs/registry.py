@@ -19,6 +19,7 @@ ENTRY_POINTS = "robotrial.environments"
 _BUILT_IN = ("tabletop", "metaworld", "gym", "pusht", "aloha", "robosuite", "libero")
 """Each is a module of this package with a `benchmark(variant, **args)`."""
 _NO_EXTRA = ("tabletop", "gym")
+_WITH_CAMERA_CHOICE = ("metaworld", "aloha", "robosuite", "libero")
 
 
 def open_benchmark(source: str | object, args: Mapping[str, Any]) -> Benchmark:
@@ -43,6 +44,20 @@ def open_benchmark(source: str | object, args: Mapping[str, Any]) -> Benchmark:
     if _is_user_code(source):
         return user_benchmark(load_object(source), args)
     raise unknown("environment", name, [*_BUILT_IN, *plugins.names, "FILE.py:NAME", "MODULE:NAME"])
+
+
+def hides_objects(source: object, args: Mapping[str, Any]) -> bool:
+    """Whether `state=objects` would add the objects' poses to the state."""
+    return _name(source) in set(_BUILT_IN) - {"gym"} and args.get("state") != "objects"
+
+
+def has_more_cameras(source: object) -> bool:
+    """Whether `camera=NAME` chooses among cameras that the spec does not list."""
+    return _name(source) in _WITH_CAMERA_CHOICE
+
+
+def _name(source: object) -> str | None:
+    return source.partition(":")[0] if isinstance(source, str) else None
 
 
 def _is_user_code(source: str) -> bool:

@@ -14,6 +14,7 @@ from robotrial.core.records import Finding, PolicyRecord
 from robotrial.core.spec import Spec
 from robotrial.core.study import PolicyEntry, Study
 from robotrial.core.words import counted
+from robotrial.envs.registry import has_more_cameras, hides_objects
 from robotrial.policies.loading import load_model
 from robotrial.rollout.clock import delay_steps
 from robotrial.rollout.crew import Crew, is_loaded_by_us, without_object
@@ -26,6 +27,9 @@ from robotrial.rollout.vetting import Vetting, check_spec, vet
 from robotrial.transforms import Mapping, build_mapping, with_default_preset
 
 T = TypeVar("T")
+
+_ADD_OBJECTS = "--env-arg state=objects adds the objects' poses to the state."
+_BLIND_BY_DESIGN = ("idle", "random", "reference:copycat")
 
 
 @dataclass(frozen=True)
@@ -131,7 +135,10 @@ class _Audition:
         try:
             observations, self._renderer = self._crew.workers[0].call("probes", entry, traits)
         except InputError as error:
-            raise InputError(f"Cannot observe for {entry.name!r}. {error}") from None
+            lacking = set(traits.cameras or ()) - set(self._mapping.spec.cameras)
+            hint = " --env-arg camera=NAME, or 'camera=[A, B]', chooses this simulator's others."
+            hint *= bool(lacking) and has_more_cameras(self._study.env)
+            raise InputError(f"Cannot observe for {entry.name!r}. {error}{hint}") from None
         return list(observations)
 
     def _player(self, traits: Traits, vetting: Vetting, copies: int | None) -> Player:
@@ -140,8 +147,9 @@ class _Audition:
         asked = entry.action_steps or study.action_steps
         usual = self._mapping.action_steps or traits.action_steps
         action_steps = asked or (1 if ensemble is not None else usual)
-        if vetting.chunk_steps is not None:
-            self._check_chunks(vetting.chunk_steps, asked, ensemble)
+        if vetting.chunk_steps is None:  # its 0% would measure the set-up, not the policy
+            raise PolicyFault(f"{vetting.fault}\n{self._what_it_saw(traits)}")
+        self._check_chunks(vetting.chunk_steps, asked, ensemble)
         settled = {
             "action_steps": action_steps,
             "ensemble": ensemble,
@@ -156,6 +164,27 @@ class _Audition:
             announced=vetting.identity.announced,
             precaution=vetting.precaution,
         )
+
+    def _what_it_saw(self, traits: Traits) -> str:
+        spec, study = self._mapping.spec, self._study
+        cameras = spec.cameras if traits.cameras is None else traits.cameras
+        images = ", ".join(map(repr, cameras)) or "no camera"
+        state = f"`observation.state` is {spec.state.in_words()}, and " if spec.state else ""
+        hint = f" {_ADD_OBJECTS}" * hides_objects(study.env, study.env_args)
+        return f"Here {state}`observation.images` has {images}.{hint}"
+
+    def _blindness(self, traits: Traits) -> tuple[Finding, ...]:
+        """The simulator's own observation has the objects, so its users expect them."""
+        study = self._study
+        sees = traits.cameras != () or traits.depth or traits.privileged
+        by_design = not self._entry.live and self._source in _BLIND_BY_DESIGN
+        if sees or by_design or not (self._scored and hides_objects(study.env, study.env_args)):
+            return ()
+        message = (
+            f"{self._entry.name!r} takes no camera, and the state holds only the robot, so it "
+            f"cannot know where anything is. {_ADD_OBJECTS}"
+        )
+        return (Finding(code="policy_sees_no_objects", severity="warning", message=message),)
 
     def _check_chunks(self, length: int, asked: int | None, ensemble: float | None) -> None:
         has = f"{self._entry.name!r} gives {counted(length, 'action')} a call"
@@ -187,7 +216,8 @@ class _Audition:
                 "copies": None if traits.remote else player.copies or len(self._crew.workers),
             }
         )
-        return Role(player, record, hosts, vetting.warmup_ms, vetting.findings, self._renderer)
+        findings = (*vetting.findings, *self._blindness(traits))
+        return Role(player, record, hosts, vetting.warmup_ms, findings, self._renderer)
 
 
 def _first(*values: T | None) -> T | None:

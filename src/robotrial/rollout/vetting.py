@@ -51,7 +51,9 @@ class Vetting:
     identity: Identity
     stateless: bool
     chunk_steps: int | None
-    """None if every probe ended in the policy's own fault, which the trials will show."""
+    """None if every probe ended in the policy's own fault."""
+    fault: str | None
+    """The last such fault, if there was one."""
     warmup_ms: tuple[float, ...]
     warm_latency_ms: float
     findings: tuple[Finding, ...]
@@ -65,9 +67,10 @@ class _Prober:
     name: str
     answer: Answerer
     observes: bool
-    action_size: int
+    action: Layout
     source: Source
     answers: list[Answer] = field(default_factory=list)
+    fault: str | None = None
     busiest: float = 0.0
     """The most CPU time that a warm call took, as a share of its duration."""
     _trials: count[int] = field(default_factory=count)
@@ -90,9 +93,10 @@ class _Prober:
         for answer in answers:
             if isinstance(answer.actions, RobotrialError):
                 raise answer.actions
-            if problem := shape_problem(answer.actions, self.action_size):
+            if problem := shape_problem(answer.actions, self.action.size):
                 raise InputError(
                     f"{self.name!r} does not fit this {self.source.name}. {problem} "
+                    f"An action here is {self.action.in_words()}. "
                     "Check that it was built for it, or give it a `mapping`."
                 )
             chunks.append(answer.actions)
@@ -118,7 +122,7 @@ def vet(
     for a new copy, where that is possible. Without `batched`, `vet_batches` must precede any batch.
     """
     assert spec.action is not None
-    prober = _Prober(entry.name, answer, model.traits.observes, spec.action.size, source)
+    prober = _Prober(entry.name, answer, model.traits.observes, spec.action, source)
     stateless = model.traits.stateless
     findings: list[Finding] = []
     precaution: Precaution = None
@@ -141,6 +145,7 @@ def vet(
         identity=identify(entry, model),
         stateless=stateless,
         chunk_steps=max((len(np.asarray(each.actions)) for each in prober.answers), default=None),
+        fault=prober.fault,
         warmup_ms=tuple(round(each.latency_ms, 3) for each in prober.answers if each.warmup),
         warm_latency_ms=statistics.median(warm or [0.0]),
         findings=(*findings, *_set_up_warnings(entry, model)),
@@ -155,9 +160,7 @@ def vet_batches(
     """Raises if a batch mixes up its trials. False if the policy's own fault left that unproven."""
     assert spec.action is not None
     try:
-        _check_batches(
-            _Prober(entry.name, answer, False, spec.action.size, ENVIRONMENT), *observations
-        )
+        _check_batches(_Prober(entry.name, answer, False, spec.action, ENVIRONMENT), *observations)
     except PolicyFault:
         return False
     return True
@@ -201,7 +204,8 @@ def _layout_facts(kind: str, wanted: Layout | None, given: Layout | None) -> lis
 def _answers(prober: _Prober, observation: Observation) -> bool:
     try:
         prober.ask(observation)
-    except PolicyFault:
+    except PolicyFault as fault:
+        prober.fault = str(fault)
         return False
     return True
 
