@@ -235,3 +235,9 @@ def test_what_a_sweep_can_detect_shrinks_with_more_starts():
     assert "even a drop from 80% to 0% may be missed" in sensitivity(CAMERA, 4)
     few, many = (int(sensitivity(CAMERA, n).split(" points")[0].split()[-1]) for n in (20, 200))
     assert few > 2 * many > 0
+
+
+def test_the_drop_that_could_be_missed_is_not_cut_to_a_nominal_rate_that_is_itself_unsure():
+    few = dict.fromkeys(("nominal", "light 1", "light 2"), solved(1, starts=5))
+    [light] = swept({"a": few}, LIGHT).summary.axes[0].axes
+    assert light.could_have_missed == -light.difference_interval[0] > 0.4

@@ -172,3 +172,12 @@ def test_no_command_is_made_up_for_a_run_that_kept_no_study():
     step = overview([replace(kept(CLOSE), recipe=Recipe(seed=0))]).next
     assert (step.kind, step.command) == ("decide", None)
     assert "another seed" in step.sentence
+
+
+def test_a_gap_that_leaves_out_unpartnered_trials_says_so_beside_the_full_counts():
+    whole = {"a": outcomes(3, 5), "b": outcomes(5, 5)}
+    uneven = whole | {"a": [*outcomes(3, 5), True]}
+    [claim] = overview([sheet(uneven, starts=True)]).found
+    assert "5/5 against 4/6, +40 points" in claim.sentence
+    assert "on the starts that they share" in claim.sentence
+    assert "share" not in overview([sheet(whole, starts=True)]).found[0].sentence

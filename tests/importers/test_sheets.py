@@ -178,6 +178,7 @@ def test_unreadable_detail_is_left_out_with_a_warning(read):
 def test_column_that_may_part_policies_is_pointed_out(read):
     sheet = "arm,success\nold,1\nold,0\nnew,1\nnew,1\n"
     assert "--column policy=arm" in findings(read(sheet))["one_policy_assumed"].message
+    assert findings(read(sheet))["one_policy_assumed"].severity == "warning"
     assert read(sheet, columns={"policy": "arm"}).findings == ()
 
 

@@ -123,7 +123,7 @@ def _axis(
         starts=contrast.scored().baseline.distinct_starts if contrast else 0,
         levels=(start, *map(_level, levels)),
         breaks_at=_breaking_point(levels) if tested.verdict == "worse" else None,
-        could_have_missed=None if missed is None else min(missed, start.rate or 0),
+        could_have_missed=0.0 if missed and not start.successes else missed,
         failures=_failure_shares(trials, contrast.candidate.scored) if contrast else {},
     )
     return axis.model_copy(update={"sentence": axis_sentence(axis)})

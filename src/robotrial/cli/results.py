@@ -16,6 +16,7 @@ Env = Annotated[str | None, option("The environment, if its file has moved.", "N
 SingleFile = Annotated[Path | None, option("Also write one file with videos inside.", "FILE.html")]
 Paper = Annotated[Path | None, option("Also write tables (.md, .tex) and figures (.svg).", "DIR")]
 _SOURCES = "Run folders, other tools' results or sheets. NAME=PATH names a source's one policy."
+_COLUMN_HELP = "A sheet's column for success, policy, task, start (which pairs the trials), …"
 
 
 def _summary_command(name: str, description: str) -> Callable[..., None]:
@@ -28,7 +29,7 @@ def _summary_command(name: str, description: str) -> Callable[..., None]:
         out: Annotated[Path | None, option("Where to write the page.", "DIR|FILE.html")] = None,
         single_file: SingleFile = None,
         paper: Paper = None,
-        column: Annotated[Texts, option("A sheet's column for a role.", "ROLE=NAME[+NAME]")] = None,
+        column: Annotated[Texts, option(_COLUMN_HELP, "ROLE=NAME[+NAME]")] = None,
         success_value: Annotated[Texts, option("A sheet's code for success.", "VALUE")] = None,
         failure_value: Annotated[Texts, option("A sheet's code for failure.", "VALUE")] = None,
         sheet: Annotated[str | None, option("Which sheet of a workbook.", "NAME")] = None,

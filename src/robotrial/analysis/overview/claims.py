@@ -15,6 +15,7 @@ from robotrial.core.probes import CausalVerdict, WorldResult
 from robotrial.core.summary import Comparison, Summary
 
 _MOST_NAMED = 3
+_ROUNDING = 5e-4
 _RELATIONS = {
     "better": "Better than",
     "worse": "Worse than",
@@ -93,9 +94,12 @@ def _duel(group: Group, found: Comparison) -> str:
     if found.verdict == "undecided":
         verdict = f"against {rival} is undecided"
     progress = found.progress.verdict if found.progress and found.stopped_after else "undecided"
+    # Trials with no partner are in the counts and not in the gap, so the two may not add up.
+    apart = abs(candidate.rate - baseline.rate - (found.difference or 0)) > _ROUNDING
+    shared = " on the starts that they share" * (found.paired and apart and not found.stopped_after)
     return (
         f"{candidate.name} {verdict}: {count(candidate.result)} against {count(baseline.result)}, "
-        f"{change(found.difference or 0, found.difference_interval)}."
+        f"{change(found.difference or 0, found.difference_interval)}{shared}."
         + " With each task counting equally, it points the other way."
         * reversed_by_weighting(found)
         + f" On progress it is {progress}." * (progress not in ("undecided", found.verdict))

@@ -75,6 +75,12 @@ def robot(dossier: Dossier) -> Iterator[Experiment]:
     recipe = dossier.robot_study
     if dossier.group("real") or not (group or recipe):
         return
+    if group and group.topic == "rehearsal" and recipe:  # which kept the study's design
+        text = "Run this study on the robot. Whether its trials are enough, `robotrial plan` says."
+        planned = group.entries[0].source.trials.height
+        step = proposal("robot", text, shell("real", recipe.robot), planned)
+        yield step.model_copy(update={"trials_each": None})
+        return
     each, policies, why = _on_the_robot(group if group and group.topic == "simulation" else None)
     study = recipe.robot if recipe else "STUDY.yaml"
     setting = "Set the trials in the study" if recipe else "Describe the robot in a study file"

@@ -95,5 +95,5 @@ def overlooked_policies(table: Table, used: Sequence[str], source: str) -> Itera
                 f"{source}: all rows are read as one policy. If {quoted(name)} tells policies "
                 f"apart, add {option('policy', name)}."
             )
-            yield Finding(code="one_policy_assumed", severity="note", message=message)
+            yield Finding(code="one_policy_assumed", severity="warning", message=message)
             return
