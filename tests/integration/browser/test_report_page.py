@@ -148,7 +148,9 @@ def test_a_real_run_plays_as_long_as_its_steps_even_beside_a_policy_that_crashed
     visit, tmp_path, opengl
 ):
     def crashes(observation):
-        raise RuntimeError("<no weights>")
+        if observation.step == 8:
+            raise RuntimeError("<no weights>")
+        return np.zeros(5)
 
     policies = ["expert", {"name": "broken", "policy": crashes}]
     summary = robotrial.run(
@@ -163,4 +165,4 @@ def test_a_real_run_plays_as_long_as_its_steps_even_beside_a_policy_that_crashed
     page.keyboard.press("Escape")
     page.click('#overview .clip[data-row="1"]')
     expect(page.locator("#player dl")).to_contain_text("<no weights>")
-    expect(page.locator(".strip")).to_have_count(0)
+    expect(page.locator(".now")).to_contain_text(" of 8")
