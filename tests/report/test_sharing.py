@@ -221,8 +221,9 @@ def test_a_large_table_becomes_several_floats_and_loses_no_cell():
     assert all(cell.text in text for row in rows for cell in row)
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="no pdflatex on PATH")
-def test_the_tables_compile(tmp_path):
+def test_the_tables_compile(tmp_path, missing):
+    if not shutil.which("pdflatex"):
+        missing("no pdflatex on PATH")
     write_paper(analyse([sheet(dict.fromkeys(NAMES_IN_LATEX, outcomes(3, 4)))]), tmp_path)
     tables = "".join(rf"\input{{{file.name}}}" for file in tmp_path.glob("*.tex"))
     preamble = r"\documentclass{article}\usepackage{booktabs,graphicx}"
