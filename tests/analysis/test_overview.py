@@ -55,6 +55,7 @@ CRASHED = {"end_reason": "policy_error"}
         ([kept(CLEAR), blind([True, False])], [], "unblind"),
         ([kept({"a": outcomes(0, 30)})], [], "check"),
         ([kept({"a": outcomes(0, 30)})], [checked("a")], "watch"),
+        ([kept({"a": outcomes(0, 4), "b": outcomes(0, 4)})], [], "check"),
         ([kept({"a": outcomes(0, 2)})], [], "narrow"),
         ([kept(CLOSE)], [], "decide"),
         ([kept(CLOSE, findings=(PICKING,))], [], "confirm"),

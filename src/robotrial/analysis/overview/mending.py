@@ -15,6 +15,8 @@ from robotrial.core.summary import Summary
 HOPELESS = 0.2
 """Below this rate, there is more to learn from the failures than from another trial."""
 _MANY_CRASHES = 0.1
+_ENOUGH_IN_VAIN = 6
+"""Trials with no success at all. One policy needs as many to be surely low."""
 
 
 def fix_errors(dossier: Dossier) -> Iterator[Experiment]:
@@ -99,7 +101,9 @@ def explain_failure(dossier: Dossier) -> Iterator[Experiment]:
     """Where no policy works, a fault of the pipeline is the likeliest cause."""
     for group in dossier.groups:
         scored = [each for each in group.scored if not each.record.privileged]
-        if not scored or any((e.result.interval or (0, 1))[1] > 2 * HOPELESS for e in scored):
+        surely_low = all((e.result.interval or (0, 1))[1] <= 2 * HOPELESS for e in scored)
+        in_vain = sum(e.result.trials for e in scored) * (not any(e.rate for e in scored))
+        if not scored or not (surely_low or in_vain >= _ENOUGH_IN_VAIN):
             continue
         if (best := scored[0]).rate >= HOPELESS:
             continue

@@ -128,7 +128,7 @@ def _afresh(
         how = f" Set {size} in the study first."
         command = shell("real", study, "--out", f"{source.folder}-again")
     elif source.folder is None:
-        how = " Run them as you ran these, and judge the new trials alone."
+        how = " Run them as you ran these, and judge them alone, read with the same options."
         command = shell("report", "NEW_RESULTS", *gates)
     elif any(entry.source is not source for entry in entries):
         how, policies = " List both policies in one study file.", len(entries)
