@@ -53,8 +53,8 @@ def write_video(path, frames, fps=10, codec="libx264", options=None, faststart=F
     flags = {"movflags": "faststart"} if faststart else {}
     with av.open(str(path), "w", options=flags) as container:
         stream = container.add_stream(codec, fps, options=options or {"preset": "ultrafast"})
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt = "yuv420p"
+        coder = stream.codec_context
+        coder.height, coder.width, coder.pix_fmt = *frames[0].shape[:2], "yuv420p"
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
         container.mux(stream.encode())

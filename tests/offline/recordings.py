@@ -59,8 +59,8 @@ def _film(file, frames):
     file.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(file), "w") as container:
         stream = container.add_stream("libx264rgb", 10, {"qp": "0", "preset": "ultrafast"})
-        stream.height, stream.width = frames.shape[1:3]
-        stream.pix_fmt = "rgb24"
+        codec = stream.codec_context
+        codec.height, codec.width, codec.pix_fmt = *frames.shape[1:3], "rgb24"
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="rgb24")))
         container.mux(stream.encode())

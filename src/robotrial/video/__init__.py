@@ -41,8 +41,8 @@ class Video:
             container = av.open(self._buffer, "w", format="mp4")
             options = {"preset": "veryfast", "crf": "23", "threads": "1"}
             self._stream = container.add_stream("libx264", self._fps, options=options)
-            self._stream.height, self._stream.width = even.shape[:2]
-            self._stream.pix_fmt = "yuv420p"
+            codec = self._stream.codec_context
+            codec.height, codec.width, codec.pix_fmt = *even.shape[:2], "yuv420p"
         self._stream.container.mux(self._stream.encode(av.VideoFrame.from_ndarray(even, "rgb24")))
 
     def finish(self) -> bytes:

@@ -30,8 +30,8 @@ class Clip:
         self._container = av.open(str(file), "w")
         rate = Fraction(fps).limit_denominator(1000)
         self._stream: Any = self._container.add_stream("libx264", rate, options=_OPTIONS)
-        self._stream.height, self._stream.width = size
-        self._stream.pix_fmt = pixel_format(*size)
+        codec = self._stream.codec_context
+        codec.height, codec.width, codec.pix_fmt = *size, pixel_format(*size)
         self._histogram = histogram
         self._frames = 0
 
