@@ -13,12 +13,12 @@ from robotrial.core.summary import Comparison, Difference
 from robotrial.core.words import counted
 
 _NO_DIFFERENCE = 0.001
-_WORTH_FINDING = 0.05
+WORTH_FINDING = 0.1
 
 
 def sought_difference(seen: float) -> float:
-    """What a further study is sized for: the difference seen, or 5 points if next to none was."""
-    return seen if abs(seen) >= _NO_DIFFERENCE else _WORTH_FINDING
+    """What a further study is sized for: the difference seen, or 10 points if next to none was."""
+    return seen if abs(seen) >= _NO_DIFFERENCE else WORTH_FINDING
 
 
 def sentence(match: Match, found: Comparison) -> str:

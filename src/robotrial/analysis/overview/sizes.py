@@ -9,6 +9,7 @@ from statistics import NormalDist
 from robotrial import stats
 from robotrial.analysis.estimates import ALPHA
 from robotrial.analysis.overview.dossier import Group
+from robotrial.analysis.sentences import WORTH_FINDING
 from robotrial.core.summary import Comparison
 
 _POWER = 0.8
@@ -28,7 +29,7 @@ class Scale:
     """Of the interval that one rate should have."""
 
 
-SIMULATED, BY_HAND = Scale(0.1, 0.2), Scale(0.2, 0.3)
+SIMULATED, BY_HAND = Scale(WORTH_FINDING, 0.2), Scale(0.2, 0.3)
 FIRST_LOOK = 0.3
 
 
