@@ -80,7 +80,8 @@ peers := -e ".[test,serve,ray]" vla-eval openpi-client openpi-server msgpack-num
 libero := -e ".[test,serve,libero]"
 lerobot := -e ".[test,serve,real,pusht,lerobot]" \
 	"lerobot[dataset,diffusion,smolvla,fastwam,lingbot-va,feetech]"
-bench := -e ".[serve]" "lerobot[metaworld,aloha,pusht,libero,evaluation]" vla-eval py-spy
+bench := -e ".[serve]" "lerobot[metaworld,aloha,pusht,libero,evaluation]" vla-eval py-spy \
+	--excludes constraints/bench-excludes.txt
 
 .venvs/%/.ready: pyproject.toml constraints/%.txt | $(BIN)/uv
 	$(if $(filter lerobot bench,$*),$(PYTHON_LEROBOT),$(PYTHON)) -m venv --without-pip .venvs/$*
