@@ -15,6 +15,7 @@ from toys import Noisy, Planner, Walk
 from robotrial import InputError
 from robotrial.core.study import parse_study
 from robotrial.rollout.plan import make_plan
+from robotrial.store import read_evidence
 
 NOISY = [toy("Noisy", noise=2.0), {**toy("Noisy", noise=0.5), "name": "calm"}]
 
@@ -79,6 +80,24 @@ def test_one_copy_answers_many_workers_in_batches_with_the_same_results(tmp_path
     assert together.policies[0].copies == 1
     assert sum(int(size) > 1 for size in sizes.read_text().split()) > 10
     assert_same_run(together, study(tmp_path / "alone", policy, env="TwoWalks", trials=40))
+
+
+@pytest.mark.parametrize(
+    ("policy", "trials", "asked", "workers"),
+    [
+        ("Batched", 12, None, 4),
+        ("Batched", 4, None, 2),
+        ("Batched", 12, 2, 2),
+        ("Noisy", 12, None, 2),
+    ],
+)
+def test_cores_get_a_second_worker_to_cover_waits(
+    tmp_path, monkeypatch, policy, trials, asked, workers
+):
+    monkeypatch.setattr("robotrial.rollout.crew.default_workers", lambda: 2)
+    run = study(tmp_path, toy(policy), trials=trials, workers=asked)
+    assert read_evidence(tmp_path).provenance.workers == workers
+    assert run.result.trials == trials
 
 
 def test_a_small_model_that_keeps_a_core_busy_gets_one_for_each_worker(tmp_path):

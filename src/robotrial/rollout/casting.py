@@ -29,6 +29,7 @@ from robotrial.transforms import Mapping, build_mapping, with_default_preset
 T = TypeVar("T")
 
 _ADD_OBJECTS = "--env-arg state=objects adds the objects' poses to the state."
+_NOTICEABLE_WAIT_MS = 10
 _BLIND_BY_DESIGN = ("idle", "random", "reference:copycat")
 
 
@@ -42,6 +43,13 @@ class Role:
     warmup_ms: tuple[float, ...]
     findings: tuple[Finding, ...]
     renderer: str | None
+
+    @property
+    def keeps_workers_waiting(self) -> bool:
+        """For a shared copy that would answer more of them in the same time."""
+        player = self.player
+        slow = player.warm_latency_ms >= _NOTICEABLE_WAIT_MS
+        return bool(player.copies) and player.traits.batches and slow
 
 
 def cast(study: Study, crew: Crew, spec: Spec, *, scored: bool) -> list[Role]:

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 _MOST_DEFAULT_WORKERS = 8
+_TRIALS_TO_REPAY = 3
 
 
 def default_workers() -> int:
@@ -83,6 +84,13 @@ class Crew:
             process.close(grace=0.2 if error else GRACE_SECONDS)
         if self._nursery:
             self._nursery.close()
+
+    def cover_waits(self, trials: int) -> None:
+        """Two workers a core, so that one simulates while the other waits for its answer."""
+        if self._study.workers is None and self.cluster is None:
+            # Each must play several trials to repay its start.
+            wanted = min(2 * len(self.workers), _MOST_DEFAULT_WORKERS, trials // _TRIALS_TO_REPAY)
+            self.workers += [self.start_worker() for _ in range(wanted - len(self.workers))]
 
     def start_worker(self) -> Process:
         worker = self.start(simulator=True)

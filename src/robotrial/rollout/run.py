@@ -74,6 +74,8 @@ def run_study(
             _check_split(plan, shard)
         roles = cast(study, crew, survey.spec, scored=True)
         checks = _check_policies(crew, sweep, roles) if sweep else None
+        if all(role.keeps_workers_waiting for role in roles):
+            crew.cover_waits(len(plan) // (shard.count if shard else 1))
         roles += [cast_control(study, crew, survey.spec)] if control else []
         identities = {role.record.name: role.record.identity for role in roles}
         terms = None if simulator is None else Terms(simulator, identities)
