@@ -156,7 +156,7 @@ ROWS = (
         "pusht-numpy",
         "PushT, NumPy policy, chunk 8",
         3,
-        Work("pusht", "numpy", 192, 300),
+        Work("pusht", "numpy", 160, 300),
         check=(8, 40),
         tune=(48, 300),
         guess=(9, 33),

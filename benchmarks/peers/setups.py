@@ -44,17 +44,17 @@ class Setup:
 def candidates(tool: str, work: Work) -> list[Setup]:
     if tool == OURS:
         return [Setup()]
-    return _lerobot(work) if tool == LEROBOT else _vla(work)
+    return _lerobot(work) if tool == LEROBOT else _vla(work, tuned=tool == TUNED)
 
 
 def _lerobot(work: Work) -> list[Setup]:
     pooled = Setup(batch=CORES, workers=True, model_threads=CORES)
     alone = Setup(model_threads=CORES, render_threads=CORES)
     if work.simulator == "pusht":
+        apart, together = Setup(processes=CORES, batch=64), Setup(batch=32, model_threads=CORES)
         return [
+            *((together, apart) if work.policy == "act" else (apart, together)),
             Setup(processes=CORES, batch=16),
-            Setup(processes=CORES, batch=64),
-            Setup(batch=32, model_threads=CORES),
             Setup(batch=8, workers=True, model_threads=CORES),
         ]
     if work.policy == "waiting":  # a second process would be a second GPU
@@ -66,7 +66,7 @@ def _lerobot(work: Work) -> list[Setup]:
     return [Setup(processes=CORES), pooled, Setup(batch=CORES, workers=True), alone]
 
 
-def _vla(work: Work) -> list[Setup]:
+def _vla(work: Work, tuned: bool) -> list[Setup]:
     def served(shards: int, batch: int = 1, threads: int = 1) -> Setup:
         return Setup(shards * CORES, batch, shared_server=True, model_threads=threads)
 
@@ -76,4 +76,7 @@ def _vla(work: Work) -> list[Setup]:
         return [Setup(CORES), served(1), served(2), Setup(2 * CORES)]
     if work.simulator == "pusht":
         return [served(4, 4 * CORES), served(8, 8 * CORES), served(2), Setup(CORES)]
-    return [Setup(CORES), served(1), served(1, threads=CORES), served(2)]
+    apart, together = Setup(CORES), served(1, threads=CORES)
+    # Where drawing is nearly all the work, one model keeps up with every shard.
+    first = (apart, together) if tuned or work.simulator == "libero" else (together, apart)
+    return [*first, served(1), served(2)]
