@@ -31,7 +31,7 @@ def parse() -> argparse.Namespace:
     add("--tool", nargs="+", choices=TOOLS, default=TOOLS, help="the tools to time or tune")
     add("--runs", type=int, default=3, help="of each tool; the median is shown (default: 3)")
     add("--scale", type=float, default=1.0, help="multiplies the work of each row")
-    add("--drop-slower", action="store_true", help="run a peer once if 1.2 times the other's time")
+    add("--drop-slower", action="store_true", help="repeat only the faster of the two peers")
     add("--redo", choices=TOOLS, help="forget this tool's timed runs first")
     add("--out", type=Path, default=CHECKPOINTS.parent, help="default: runs/peers")
     modes = parser.add_mutually_exclusive_group()

@@ -12,8 +12,6 @@ from measuring import Cost
 from rows import Row, Work
 from setups import SHIPPED, Setup, candidates
 
-_SLOWER = 1.2
-
 
 @dataclass(frozen=True)
 class Record:
@@ -68,11 +66,11 @@ class Ledger:
         return self.find("timed", row, work=work, tool=tool, setup=self.setup(row, tool))
 
     def is_slower(self, row: Row, work: Work, tool: str) -> bool:
-        """Whether this is a shipped peer that the other has clearly beaten."""
+        """Whether this is a shipped peer that the other has beaten."""
         runs = {peer: self.timed(row, work, peer) for peer in SHIPPED}
         if tool not in runs or not all(runs.values()):
             return False
-        return wall(runs[tool]) > _SLOWER * min(map(wall, runs.values()))
+        return wall(runs[tool]) > min(map(wall, runs.values()))
 
 
 def _line(record: Record) -> str:

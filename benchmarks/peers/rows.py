@@ -132,7 +132,7 @@ ROWS = (
         Work("metaworld", "act", 14, 100),
         check=(2, 12),
         tune=(4, 50),
-        guess=(25, 95),
+        guess=(27, 135),
     ),
     Row(
         "aloha",
@@ -141,7 +141,7 @@ ROWS = (
         Work("aloha", "act", 4, 400),
         check=(2, 25),
         tune=(4, 40),
-        guess=(10, 150),
+        guess=(8, 200),
     ),
     Row(
         "libero",
@@ -150,7 +150,7 @@ ROWS = (
         Work("libero", "act", 4, 120),
         check=(4, 7),
         tune=(4, 30),
-        guess=(31, 80),
+        guess=(31, 77),
     ),
     Row(
         "pusht-numpy",
@@ -159,7 +159,7 @@ ROWS = (
         Work("pusht", "numpy", 160, 300),
         check=(8, 40),
         tune=(48, 300),
-        guess=(9, 33),
+        guess=(8, 56),
     ),
     Row(
         "pusht-act",
@@ -167,8 +167,8 @@ ROWS = (
         2,
         Work("pusht", "act", 96, 300),
         check=(8, 24),
-        tune=(32, 300),
-        guess=(25, 35),
+        tune=(96, 300),  # on a shorter job, a second process does not repay its imports
+        guess=(27, 70),
     ),
     Row(
         "waiting",
@@ -176,8 +176,8 @@ ROWS = (
         2,
         Work("metaworld", "waiting", 24, 80),
         check=(2, 12),
-        tune=(8, 30),
-        guess=(14, 60),
+        tune=(24, 30),
+        guess=(25, 185),
     ),
     Row(
         "ten-filmed",
@@ -186,7 +186,7 @@ ROWS = (
         Work("metaworld", "act", 50, 20, filmed=10),
         check=(2, 12),
         tune=(10, 20),
-        guess=(33, 85),
+        guess=(35, 105),
         fixed_episodes=True,
     ),
     Row(
@@ -196,6 +196,6 @@ ROWS = (
         Work("metaworld", "act", 4, 80, filmed=4),
         check=(2, 12),
         tune=(4, 40),
-        guess=(26, 34),
+        guess=(34, 41),
     ),
 )

@@ -51,9 +51,9 @@ def _lerobot(work: Work) -> list[Setup]:
     pooled = Setup(batch=CORES, workers=True, model_threads=CORES)
     alone = Setup(model_threads=CORES, render_threads=CORES)
     if work.simulator == "pusht":
-        apart, together = Setup(processes=CORES, batch=64), Setup(batch=32, model_threads=CORES)
         return [
-            *((together, apart) if work.policy == "act" else (apart, together)),
+            Setup(processes=CORES, batch=64),
+            Setup(batch=32, model_threads=CORES),
             Setup(processes=CORES, batch=16),
             Setup(batch=8, workers=True, model_threads=CORES),
         ]
